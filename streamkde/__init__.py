@@ -1,0 +1,1 @@
+"""Classify a stream while learning from it."""
