@@ -1,0 +1,24 @@
+"""The `streamkde` command.
+
+Modules here import river, numba and pyarrow inside their functions, so that `--help` is quick.
+"""
+
+import sys
+
+import typer
+
+from streamkde.cli.console import one_line_errors
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None)
+
+
+@app.callback()
+def streamkde() -> None:
+    """Classify a stream while learning from it."""
+
+
+def main() -> None:
+    """The console script."""
+    with one_line_errors():
+        arguments = sys.argv[1:] or ["--help"]
+        raise SystemExit(app(arguments, prog_name="streamkde", standalone_mode=False))

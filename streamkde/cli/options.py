@@ -1,0 +1,149 @@
+"""Options that several commands share, and the objects built from them."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from streamkde.records import Roles, label_from_text
+
+if TYPE_CHECKING:
+    from streamkde import DensityClassifier
+
+
+def option(flag: str, metavar: str, help: str, **settings: Any) -> Any:
+    """An option that takes a value."""
+    return typer.Option(flag, metavar=metavar, help=help, **settings)
+
+
+# What the fields of a record are for.
+Target = Annotated[str | None, option("--target", "NAME", "The field that holds the label.")]
+Ignore = Annotated[list[str] | None, option("--ignore", "NAME,...", "Fields to leave out.")]
+Categorical = Annotated[
+    list[str] | None, option("--categorical", "NAME,...", "Fields whose numbers are categories.")
+]
+Weight = Annotated[str | None, option("--weight", "NAME", "The field that holds a row's weight.")]
+
+# How to read a file.
+Source = Annotated[
+    str,
+    typer.Argument(
+        metavar="SOURCE",
+        help="A CSV, TSV, JSON Lines or Parquet file, compressed or not; - for standard input; "
+        "or a dataset bundled with river, such as river:ImageSegments.",
+    ),
+]
+Limit = Annotated[int | None, option("--limit", "N", "Stop after N rows.", min=1)]
+Encoding = Annotated[
+    str | None, option("--encoding", "NAME", "The file's encoding, if not UTF-8: cp1252, utf-16.")
+]
+Decimal = Annotated[
+    str | None, option("--decimal", "MARK", "The decimal mark, . or , if the file leaves doubt.")
+]
+DateFormat = Annotated[
+    str | None, option("--date-format", "FORMAT", "For dates that are not ISO 8601: %d/%m/%Y.")
+]
+
+# The model.
+Density = Annotated[
+    str | None,
+    option(
+        "--density",
+        "ESTIMATOR",
+        "Instead of the self-tuning default: parzen, 'gaussian(covariance=shared)', "
+        "'pool(naive, mixture(components=3))', or your own module:Class.",
+    ),
+]
+Priors = Annotated[
+    list[str] | None, option("--priors", "LABEL=P,...", "Priors to use instead of class counts.")
+]
+PriorHalfLife = Annotated[
+    float | None, option("--prior-half-life", "ROWS", "Let the class counts forget.")
+]
+Loss = Annotated[
+    list[str] | None,
+    option("--loss", "ACTION:TRUTH=COST,...", "The cost of answering ACTION when TRUTH holds."),
+]
+RejectCost = Annotated[
+    float | None, option("--reject-cost", "COST", "Abstain where the expected loss is higher.")
+]
+RejectLabel = Annotated[
+    str | None, option("--reject-label", "LABEL", "The answer when abstaining.  [default: unsure]")
+]
+Imports = Annotated[
+    list[str] | None,
+    option("--import", "MODULE:CLASS", "An estimator of your own that a saved model uses."),
+]
+
+
+def build_roles(
+    target: str | None = None,
+    ignore: list[str] | None = None,
+    categorical: list[str] | None = None,
+    weight: str | None = None,
+) -> Roles:
+    """The roles that --target, --ignore, --categorical and --weight give."""
+    return Roles(target, _items(ignore), _items(categorical), weight)
+
+
+def build_model(
+    density: str | None = None,
+    priors: list[str] | None = None,
+    prior_half_life: float | None = None,
+    loss: list[str] | None = None,
+    reject_cost: float | None = None,
+    reject_label: str | None = None,
+) -> DensityClassifier:
+    """A new model, from --density and the decision options."""
+    from streamkde import DensityClassifier
+    from streamkde.cli.density import parse_density
+
+    return DensityClassifier(
+        parse_density(density) if density else None,
+        priors=dict(map(_prior, _items(priors))) or None,
+        prior_half_life=prior_half_life,
+        loss=dict(map(_cost, _items(loss))) or None,
+        reject_cost=reject_cost,
+        reject_label=reject_label or "unsure",
+    )
+
+
+def imported_densities(imports: list[str] | None) -> list[type]:
+    """The classes that --import names, for `streamkde.load(path, densities=...)`."""
+    from streamkde.cli.density import import_density
+
+    return [import_density(path) for path in _items(imports)]
+
+
+def _items(values: list[str] | None) -> tuple[str, ...]:
+    """An option may be repeated, or hold a list. An item with a comma goes in double quotes."""
+    rows = csv.reader(values or [], skipinitialspace=True)
+    return tuple(item for row in rows for item in row if item)
+
+
+def _prior(item: str) -> tuple[Hashable, float]:
+    label, _, number = item.rpartition("=")
+    try:
+        return _label(label), float(number)
+    except ValueError:
+        raise ValueError(f"cannot read --priors {item!r}; write it like ok=0.9,fraud=0.1") from None
+
+
+def _cost(item: str) -> tuple[tuple[Hashable, Hashable], float]:
+    pair, _, number = item.rpartition("=")
+    try:
+        action, truth = next(csv.reader([pair], delimiter=":"))
+        return (_label(action), _label(truth)), float(number)
+    except ValueError:
+        raise ValueError(f"cannot read --loss {item!r}; write it like ok:fraud=50") from None
+
+
+def _label(text: str) -> Hashable:
+    """A label as in a CSV cell. Single quotes keep it text, for JSON labels such as "1"."""
+    label = text[1:-1] if text[:1] == text[-1:] == "'" else label_from_text(text)
+    if label is None:
+        raise ValueError("no label")
+    return label
