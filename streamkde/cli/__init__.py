@@ -3,6 +3,7 @@
 Modules here import river, numba and pyarrow inside their functions, so that `--help` is quick.
 """
 
+import io
 import sys
 
 import typer
@@ -19,6 +20,8 @@ def streamkde() -> None:
 
 def main() -> None:
     """The console script."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A label may be beyond the terminal's alphabet.
+        sys.stdout.reconfigure(errors="backslashreplace")
     with one_line_errors():
         arguments = sys.argv[1:] or ["--help"]
         raise SystemExit(app(arguments, prog_name="streamkde", standalone_mode=False))
