@@ -1,0 +1,189 @@
+"""Teaches numba to read a state's table and to call its methods.
+
+A state crosses into compiled code as one pointer, whatever it holds. numba's own containers would
+cost microseconds a call in unpacking and reference counts, and a jitclass cannot be cached.
+"""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import inspect
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
+from numba.core.typing.templates import AttributeTemplate, Signature, infer_getattr
+from numba.extending import NativeValue, lower_builtin, models, register_model, type_callable, unbox
+from numpy.typing import NDArray
+
+WORD = ir.IntType(64)
+Layout = dict[str, tuple[int, types.Type]]
+
+# Types are pickled into numba's cache, so they carry a name, and the class is looked up here.
+_classes: dict[str, type] = {}
+
+
+class StateType(types.Type):
+    def __init__(self, name: str, layout: Layout, is_group: bool) -> None:
+        self.layout, self.is_group = layout, is_group
+        super().__init__(name)
+
+
+@functools.cache
+def _compiled_sources() -> bytes:
+    package = Path(__file__).parent.parent
+    sources = (path.read_bytes() for path in sorted(package.rglob("*.py")))
+    return hashlib.sha256(b"".join(s for s in sources if b"streamkde.compiled" in s)).digest()
+
+
+@functools.cache
+def _own_source(cls: type) -> bytes:
+    path = Path(inspect.getfile(cls))
+    return path.read_bytes() if path.is_file() else b""
+
+
+def state_type(cls: type, layout: Layout, is_group: bool) -> StateType:
+    """Name a type after all compiled sources: numba's cache alone would miss a changed callee."""
+    described = f"{cls.__module__}.{cls.__qualname__}{layout}".encode()
+    digest = hashlib.sha256(_compiled_sources() + _own_source(cls) + described).hexdigest()
+    name = f"{cls.__name__}_{digest[:12]}"
+    _classes[name] = cls
+    return StateType(name, layout, is_group)
+
+
+@functools.cache
+def field_type(dtype: np.dtype[Any], axes: int) -> types.Type:
+    element = numba.from_dtype(dtype)
+    return types.Array(element, axes, "C") if axes else element
+
+
+class MethodType(types.Callable):
+    """A method together with its state, or with every state of a group."""
+
+    def __init__(self, owner: StateType, method: str) -> None:
+        self.owner, self.method = owner, method
+        super().__init__(f"{owner}.{method}")
+
+    def compile(self, arguments: tuple[types.Type, ...]) -> list[Any]:
+        owner = self.owner
+        receivers = [kind for _, kind in owner.layout.values()] if owner.is_group else [owner]
+        results = []
+        for receiver in receivers:
+            dispatcher = getattr(_classes[receiver.name], self.method).dispatcher
+            dispatcher.compile((receiver, *arguments))
+            results.append(dispatcher.overloads[(receiver, *arguments)])
+        return results
+
+    def get_call_type(self, context: Any, args: Any, kws: Any) -> Signature:
+        arguments = tuple(types.unliteral(argument) for argument in args)
+        return Signature(self.compile(arguments)[-1].signature.return_type, arguments, recvr=self)
+
+    def get_call_signatures(self) -> tuple[tuple[()], bool]:
+        return (), True
+
+    def get_impl_key(self, sig: Signature) -> type:
+        return MethodType
+
+
+@register_model(StateType)
+@register_model(MethodType)
+class TablePointer(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: types.Type) -> None:
+        super().__init__(manager, kind, WORD.as_pointer())
+
+
+@unbox(StateType)
+def _from_python(kind: StateType, state: Any, c: Any) -> NativeValue:
+    address = c.pyapi.object_getattr_string(state, "address")
+    table = c.builder.bitcast(c.pyapi.long_as_voidptr(address), WORD.as_pointer())
+    c.pyapi.decref(address)
+    return NativeValue(table)
+
+
+@infer_getattr
+class Attributes(AttributeTemplate):
+    key = StateType
+
+    def generic_resolve(self, owner: StateType, name: str) -> Any:  # type: ignore[override]
+        return owner.layout[name][1] if name in owner.layout else MethodType(owner, name)
+
+
+def _word(builder: Any, table: Any, offset: int, kind: ir.Type) -> Any:
+    return builder.bitcast(builder.gep(table, [WORD(offset)], inbounds=True), kind.as_pointer())
+
+
+def _fixed(builder: Any, table: Any, offset: int, kind: ir.Type) -> Any:
+    """Load a word that only Python changes, so that LLVM may lift the load out of loops."""
+    load = builder.load(_word(builder, table, offset, kind))
+    load.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return load
+
+
+def _view(context: Any, builder: Any, kind: types.Array, data: Any, shape: list[Any]) -> Any:
+    view = context.make_array(kind)(context, builder)
+    itemsize = WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
+    strides = [itemsize]
+    for length in reversed(shape[1:]):
+        strides.insert(0, builder.mul(strides[0], length))
+    context.populate_array(
+        view,
+        data=builder.bitcast(data, view.data.type),
+        shape=cgutils.pack_array(builder, shape),
+        strides=cgutils.pack_array(builder, strides),
+        itemsize=itemsize,
+        meminfo=None,
+    )
+    return view._getvalue()
+
+
+@lower_getattr_generic(StateType)
+def _get(context: Any, builder: Any, owner: StateType, table: Any, name: str) -> Any:
+    if name not in owner.layout:
+        return table  # a method
+    offset, kind = owner.layout[name]
+    if isinstance(kind, StateType):
+        return _fixed(builder, table, offset, table.type)
+    if isinstance(kind, types.Array):
+        shape = [_fixed(builder, table, offset + 1 + axis, WORD) for axis in range(kind.ndim)]
+        return _view(context, builder, kind, _fixed(builder, table, offset, table.type), shape)
+    return builder.load(_word(builder, table, offset, context.get_value_type(kind)))
+
+
+@lower_setattr_generic(StateType)
+def _set(context: Any, builder: Any, signature: Signature, args: Any, name: str) -> None:
+    offset, kind = signature.args[0].layout[name]
+    if not isinstance(kind, types.Number):
+        raise TypeError(f"compiled code can assign to a state's numbers only, not to {name}")
+    value = context.cast(builder, args[1], signature.args[1], kind)
+    builder.store(value, _word(builder, args[0], offset, value.type))
+
+
+@lower_builtin(MethodType, MethodType, types.VarArg(types.Any))
+def _call(context: Any, builder: Any, signature: Signature, args: Any) -> Any:
+    method, table = signature.args[0], args[0]
+    for offset, callee in enumerate(method.compile(signature.args[1:])):
+        receiver = _fixed(builder, table, offset, table.type) if method.owner.is_group else table
+        context.add_linking_libs([callee.library])
+        result = context.call_internal(
+            builder, callee.fndesc, callee.signature, [receiver, *args[1:]]
+        )
+    return result
+
+
+def flat(array: NDArray[Any]) -> NDArray[Any]:
+    """`ravel` for compiled code: numba's own needs the reference counts that are switched off."""
+    return array.ravel()
+
+
+type_callable(flat)(lambda context: lambda kind: kind.copy(ndim=1) if kind.layout == "C" else None)
+
+
+@lower_builtin(flat, types.Array)
+def _flat(context: Any, builder: Any, signature: Signature, args: Any) -> Any:
+    source = context.make_array(signature.args[0])(context, builder, args[0])
+    return _view(context, builder, signature.return_type, source.data, [source.nitems])

@@ -1,0 +1,95 @@
+"""Small numerical routines for compiled loops.
+
+`math.log` and `math.exp` are library calls, which stop a loop from vectorising. The polynomials
+here are inlined, and good to nine digits.
+"""
+
+import math
+
+import numpy as np
+
+from streamkde.compiled import Array, helper
+
+LOG_TWO = math.log(2)
+LOG_TWO_PI = math.log(2 * math.pi)
+MANTISSA_BITS = 52
+EXPONENT_BIAS = 1023
+ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
+EXP_LIMIT = 700.0  # a float64 holds e^-700 and e^700
+
+
+@helper
+def log(x: float) -> float:
+    """The natural logarithm, by the series of atanh. log(0) is -709, so sums stay finite."""
+    bits = np.float64(x).view(np.int64)
+    exponent = (bits - ROOT_HALF_BITS) >> MANTISSA_BITS
+    mantissa = np.int64(bits - (exponent << MANTISSA_BITS)).view(np.float64)
+    ratio = (mantissa - 1) / (mantissa + 1)
+    square = ratio * ratio
+    series = 2 + square * (2 / 3 + square * (2 / 5 + square * (2 / 7 + square * (2 / 9))))
+    return np.float64(np.int32(exponent)) * LOG_TWO + ratio * series
+
+
+@helper
+def exp(x: float) -> float:
+    """The exponential, by Taylor's series. It never reaches zero or infinity."""
+    x = clip(x, -EXP_LIMIT, EXP_LIMIT)
+    exponent = np.floor(x * (1 / LOG_TWO) + 0.5)
+    rest = x - exponent * LOG_TWO
+    tail = 1 / 24 + rest * (1 / 120 + rest * (1 / 720 + rest * (1 / 5040 + rest * (1 / 40320))))
+    series = 1 + rest * (1 + rest * (1 / 2 + rest * (1 / 6 + rest * tail)))
+    return series * np.int64((np.int32(exponent) + EXPONENT_BIAS) << MANTISSA_BITS).view(np.float64)
+
+
+@helper
+def clip(x: float, low: float, high: float) -> float:
+    """`x` kept within bounds. NaN passes through."""
+    x = low if x < low else x
+    return high if x > high else x
+
+
+@helper
+def softmax(values: Array, size: int) -> float:
+    """Turn the first `size` log-weights into shares, in place, and return the log of their sum."""
+    top = values[0]
+    for index in range(size):
+        top = max(top, values[index])
+    total = 0.0
+    for index in range(size):
+        values[index] = exp(values[index] - top)
+        total += values[index]
+    for index in range(size):
+        values[index] /= total
+    return top + log(total)
+
+
+@helper
+def select(values: Array, size: int, rank: int) -> float:
+    """The value of a given rank among the first `size`, which are reordered (Hoare's method)."""
+    low, high = 0, size - 1
+    while low < high:
+        pivot, left, right = values[rank], low, high
+        while left <= right:
+            while values[left] < pivot:
+                left += 1
+            while values[right] > pivot:
+                right -= 1
+            if left <= right:
+                values[left], values[right] = values[right], values[left]
+                left += 1
+                right -= 1
+        low = left if right < rank else low
+        high = right if rank < left else high
+    return values[rank]
+
+
+@helper
+def chance(first: int, second: int) -> float:
+    """A number in [0, 1) that looks random but depends on two integers alone (SplitMix64's mix).
+
+    Seeding each draw with counts that a model already holds leaves no generator to save.
+    """
+    bits = np.uint64(first) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(second) + np.uint64(1)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.int64(bits >> np.uint64(11)) * 2.0**-53
