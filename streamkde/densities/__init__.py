@@ -1,0 +1,27 @@
+"""Density estimators. Each is one module, and works alone or in a `Pool`."""
+
+from streamkde.densities.adaptive_parzen import AdaptiveParzen
+from streamkde.densities.base import Density
+from streamkde.densities.gaussian import Gaussian
+from streamkde.densities.histograms import Histograms
+from streamkde.densities.naive import Naive
+from streamkde.densities.pool import Pool
+
+__all__ = [
+    "AdaptiveParzen",
+    "Density",
+    "Gaussian",
+    "Histograms",
+    "Naive",
+    "Pool",
+    "catalog",
+]
+
+
+def catalog() -> dict[str, type[Density]]:
+    """Every estimator that this package defines, by its name in lower case."""
+    return {
+        kind.__name__.lower(): kind
+        for kind in Density.__subclasses__()
+        if kind.__module__.startswith(__name__) and kind.__name__ in __all__
+    }

@@ -1,0 +1,115 @@
+"""What an estimator is: a `Density` specifies it, and builds the `Estimate` that learns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from river import base
+
+from streamkde.compiled import State, compiled
+from streamkde.space import Row, Space
+
+Statistics = dict[str, Any]
+
+
+class Estimate(State):
+    """The lasting state of one estimator, for all classes.
+
+    For each row the driver calls `score`. If the row has a label, `tune` may follow, then `learn`.
+    """
+
+    views = 1  # how many score vectors it writes; the first is the density proper
+    first_view: int = 0  # the first of its rows of `Row.scores`
+    is_pooled: bool = False  # a pool's member may trade exactness for speed and robustness
+
+    def score(self, row: Row) -> None:
+        """Write log f_i of the row's active features, in standard units, to `row.scores`.
+
+        It may write to scratch fields, and must cope with a class that has no rows yet.
+        """
+        raise NotImplementedError
+
+    @compiled
+    def tune(self, row: Row) -> None:
+        """Adjust settings by how well the row just scored was predicted."""
+
+    def learn(self, row: Row) -> None:
+        """Add the row just scored to its class. The space has counted it already."""
+        raise NotImplementedError
+
+    @compiled
+    def rescale(self, row: Row) -> None:
+        """Follow a change of scale (`scaling.moved`), and forget features that are `space.void`."""
+
+    @compiled
+    def relearn(self, row: Row) -> None:
+        """Add a recalled row, unscored, after `rescale` has voided every feature of a young model.
+
+        Estimates that store rows have nothing to do.
+        """
+
+    def upkeep(self, space: Space) -> None:
+        """Do what compiled code cannot, such as making room, every `Density.upkeep_every` rows."""
+
+    def merge(self, other: Self, space: Space) -> None:
+        """Add what `other` has learned. Both have the classes, features and scales of `space`."""
+        raise NotImplementedError
+
+
+class Density(base.Base):
+    """A way to estimate each class's density. It holds settings only, and is safe to share.
+
+    For an estimator of your own in plain Python, write `start`, `update` and `log_density`. They
+    see one class at a time. `x` maps the names of the features present to floats or, for
+    categories, to opaque strings.
+
+    >>> import math
+    >>> from streamkde import DensityClassifier
+    >>> class Exponential(Density):
+    ...     def start(self):
+    ...         return {"weight": 1.0, "sum": 1.0}
+    ...     def update(self, statistics, x, w):
+    ...         statistics["weight"] += w
+    ...         statistics["sum"] += w * x["wait"]
+    ...     def log_density(self, statistics, x):
+    ...         rate = statistics["weight"] / statistics["sum"]
+    ...         return math.log(rate) - rate * x["wait"]
+    >>> model = DensityClassifier(Exponential())
+    >>> for wait, label in [(0.2, "busy"), (5.0, "quiet"), (0.4, "busy"), (3.0, "quiet")]:
+    ...     model.learn_one({"wait": wait}, label)
+    >>> model.predict_one({"wait": 4.0})
+    'quiet'
+
+    For a compiled one, write an `Estimate` and return it from `build`.
+    """
+
+    sample_rows = 512  # how many of the latest rows the space should keep for it
+    upkeep_every = 0  # learned rows between calls of `Estimate.upkeep`; 0 for never
+    is_self_tuning = False  # whether it has a `tune` worth rehearsing rows for
+
+    def build(self, is_pooled: bool) -> Estimate:
+        """A fresh estimate."""
+        from streamkde.densities.plain import PlainEstimate
+
+        return PlainEstimate(self)
+
+    def first_weights(self) -> Mapping[str, float]:
+        """The name of each view in a pool, and the weight at which it starts."""
+        return {type(self).__name__: 0.3}
+
+    def start(self) -> Statistics:
+        """The statistics of a class without rows: numbers, strings, arrays, lists and dicts."""
+        raise NotImplementedError(f"{type(self).__name__} needs a start method")
+
+    def update(self, statistics: Statistics, x: dict[Any, Any], w: float) -> None:
+        """Add a row of weight `w` to a class's statistics, in place."""
+        raise NotImplementedError(f"{type(self).__name__} needs an update method")
+
+    def log_density(self, statistics: Statistics, x: dict[Any, Any]) -> float:
+        """A class's log f(x), in the units of the data."""
+        raise NotImplementedError(f"{type(self).__name__} needs a log_density method")
+
+    def combine(self, first: Statistics, second: Statistics) -> Statistics:
+        """The statistics of two streams together. Only `merge` needs it."""
+        raise NotImplementedError(f"{type(self).__name__} needs a combine method to be merged")

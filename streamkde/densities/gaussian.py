@@ -1,0 +1,166 @@
+"""A normal density per class: QDA, LDA and Gaussian naive Bayes.
+
+    covariance = (S + k T) / (N + k)
+
+S is the sum of products of deviations of one class ("full", "diagonal") or of all ("shared").
+Alone, the target T holds the features' squared scales, and k is almost nothing once N is twice the
+number of features. The factors are always current, and missing features are integrated out.
+
+In a pool the features are warped, a class is shrunk toward the shared covariance, the tails are
+Student's, and the factors are refreshed on a schedule. Categories multiply in as in naive Bayes.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from streamkde.compiled import NUMBERS, Array, array, compiled, part, scratch
+from streamkde.compiled.maths import LOG_TWO_PI, clip, log
+from streamkde.densities.base import Density, Estimate
+from streamkde.densities.parts import settings
+from streamkde.densities.parts.factors import Factors
+from streamkde.densities.parts.forgetting import ChangeAlarm, HalfLife
+from streamkde.densities.parts.marginals import Marginals
+from streamkde.densities.parts.moments import Moments
+from streamkde.space import Row, Space
+
+WARPED_LIMIT = 12.0
+DEGREES_OF_FREEDOM = 10.0
+LONGEST_WAIT = 512  # rows between refreshes in a pool
+WAIT_SHARE = 1 / 16  # of the rows held, until then
+
+
+class Gaussian(Density):
+    """A normal density per class. The best choice when rows are few and classes are blobs.
+
+    Parameters
+    ----------
+    covariance
+        `"full"` is QDA, `"shared"` LDA, and `"diagonal"` Gaussian naive Bayes. With more than 128
+        numeric features, covariances are diagonal.
+    half_life
+        Learned rows after which a row counts half. By default nothing is forgotten.
+
+    >>> from streamkde import DensityClassifier
+    >>> model = DensityClassifier(Gaussian("shared"))
+    >>> for size, label in [(1, "small"), (9, "large"), (2, "small"), (8, "large")]:
+    ...     model.learn_one({"size": size}, label)
+    >>> model.predict_one({"size": 7})
+    'large'
+    """
+
+    def __init__(self, covariance: str = "full", half_life: float | None = None) -> None:
+        settings.check_choice("covariance", covariance, "full", "shared", "diagonal")
+        settings.check_half_life(half_life)
+        self.covariance = covariance
+        self.half_life = half_life
+
+    def first_weights(self) -> Mapping[str, float]:
+        return {f"Gaussian, {self.covariance}": 0.1}
+
+    def build(self, is_pooled: bool) -> Estimate:
+        moments = Moments(wants_products=self.covariance != "diagonal")
+        return GaussianEstimate(
+            is_pooled=is_pooled,
+            moments=moments,
+            factors=Factors(moments, is_pooled, is_shared=self.covariance == "shared"),
+            categories=Marginals(is_pooled),
+            half_life=HalfLife(self.half_life),
+            alarm=ChangeAlarm(),
+        )
+
+
+class GaussianEstimate(Estimate):
+    moments: Moments = part()
+    factors: Factors = part()
+    categories: Marginals = part()
+    half_life: HalfLife = part()
+    alarm: ChangeAlarm = part()
+    next_refresh: int = 0
+    values: Array = scratch(array(np.float64, NUMBERS))
+
+    @compiled
+    def score(self, row: Row) -> None:
+        space, factors, is_pooled = row.space, self.factors, self.is_pooled
+        dimensions = 0
+        for number in range(space.numbers):
+            feature = space.number[number]
+            value = clip(row.warped[feature], -WARPED_LIMIT, WARPED_LIMIT)
+            value = value if is_pooled else row.standard[feature]
+            self.values[number] = value if row.active[feature] else math.nan
+            dimensions += row.active[feature]
+        if not is_pooled:
+            factors.cover(self.values, space)
+            factors.refresh(self.moments, space)
+        factors.measure(self.values, space)
+
+        constant = (row.log_slope if is_pooled else 0.0) - dimensions * LOG_TWO_PI / 2
+        has_tails, view = is_pooled and not factors.is_shared, self.first_view
+        for label in range(space.classes):
+            distance = factors.distance[label]
+            student = (DEGREES_OF_FREEDOM + dimensions) * log(1 + distance / DEGREES_OF_FREEDOM)
+            exponent = student if has_tails else distance
+            row.scores[view, label] = constant + factors.log_determinant[label] - exponent / 2
+        self.categories.add_to(row, view)
+
+    @compiled
+    def tune(self, row: Row) -> None:
+        if not self.is_pooled:
+            return
+        row.believe(self.first_view)
+        if self.alarm.rings(row, -log(row.belief[row.label] + 1e-6)):
+            space = row.space
+            factor = self.alarm.survival(space, self.moments.total_weight())
+            for label in range(space.classes):
+                self._fade(label, factor)
+            self.next_refresh = 0
+
+    @compiled
+    def _fade(self, label: int, factor: float) -> None:
+        self.moments.fade(label, factor)
+        self.categories.fade(label, factor)
+
+    @compiled
+    def relearn(self, row: Row) -> None:
+        space, scaling, is_pooled = row.space, row.space.scaling, self.is_pooled
+        for number in range(space.numbers):
+            feature = space.number[number]
+            value = row.value[feature]
+            if is_pooled:
+                warped = clip(row.warped[feature], -WARPED_LIMIT, WARPED_LIMIT)
+                value = scaling.center[feature] + scaling.scale[feature] * warped
+            elif scaling.is_wild(feature, value):
+                value = math.nan
+            self.values[number] = value
+        self._fade(row.label, self.half_life.decay(row))
+        self.moments.add(row.label, self.values, space.numbers, row.weight)
+        self.categories.learn(row)
+        self.factors.stale[row.label] = True
+
+    @compiled
+    def learn(self, row: Row) -> None:
+        self.relearn(row)
+        space = row.space
+        if self.is_pooled and (space.rows >= self.next_refresh or space.class_rows[row.label] == 1):
+            held = self.moments.total_weight() * space.rows / space.total_weight
+            self.next_refresh = space.rows + min(LONGEST_WAIT, 1 + int(held * WAIT_SHARE))
+            self.factors.cover(self.factors.everything, space)
+            self.factors.refresh(self.moments, space)
+
+    @compiled
+    def rescale(self, row: Row) -> None:
+        self.moments.rescale(row)
+        self.categories.rescale(row)
+        self.factors.stale[:] = True
+        self.next_refresh = 0
+
+    def merge(self, other: GaussianEstimate, space: Space) -> None:
+        self.moments.merge(other.moments)
+        self.categories.merge(other.categories)
+        self.half_life.restart(space.rows)
+        self.factors.stale[:] = True
+        self.factors.cover(self.factors.everything, space)
+        self.factors.refresh(self.moments, space)

@@ -1,0 +1,145 @@
+"""Averaged histograms on cells that the data choose.
+
+    p_i f_i(x) / f(x) = mean over the trees of the share of class i in the cell that holds x
+
+The classes share the cells, so their volumes cancel, and f(x) is taken to be a broad product
+density: the estimate classifies, and does not integrate to one. Cells follow every row, and one
+tree after another is grown again from the latest rows (parts/growth.py).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from streamkde.compiled import CLASSES, Array, array, compiled, part, scratch
+from streamkde.compiled.maths import log
+from streamkde.densities.base import Density, Estimate
+from streamkde.densities.parts import settings
+from streamkde.densities.parts.forgetting import ChangeAlarm
+from streamkde.densities.parts.growth import NODES, Forest, Grower
+from streamkde.space import Row, Space
+
+WINDOW = 4096  # rows that trees are grown from
+RENEWAL = 0.5  # every tree is grown again before the window has turned over by this share
+STRAY_SHARE = 0.02  # spread evenly, so that no class is ruled out
+KEPT_ROWS = 64  # after a change of concept
+
+
+class Histograms(Density):
+    """Class counts in the cells of small trees. It catches rule-like interactions.
+
+    Parameters
+    ----------
+    trees
+        How many partitions to average.
+
+    >>> from streamkde import DensityClassifier
+    >>> model = DensityClassifier(Histograms())
+    >>> for size in list(range(10)) * 10:
+    ...     model.learn_one({"size": size}, "medium" if 3 < size < 7 else "other")
+    >>> model.predict_one({"size": 5})
+    'medium'
+    """
+
+    sample_rows = WINDOW
+
+    def __init__(self, trees: int = 8) -> None:
+        settings.check_count("trees", trees)
+        self.trees = trees
+
+    def first_weights(self) -> Mapping[str, float]:
+        return {"Histograms": 0.2}
+
+    def build(self, is_pooled: bool) -> Estimate:
+        forest = Forest(trees=self.trees)
+        return HistogramEstimate(
+            is_pooled=is_pooled, forest=forest, grower=Grower(slots=WINDOW), alarm=ChangeAlarm()
+        )
+
+
+class HistogramEstimate(Estimate):
+    forest: Forest = part()
+    grower: Grower = part()
+    alarm: ChangeAlarm = part()
+    since: int = 0  # rows before this one belong to an earlier concept
+    next_growth: int = 8
+    turn: int = 0
+    leaf: Array = scratch(array(np.int64, "trees"))
+    share: Array = scratch(array(np.float64, CLASSES))
+
+    @property
+    def trees(self) -> int:
+        return self.forest.trees
+
+    @compiled
+    def _descend(self, row: Row) -> None:
+        """Find the row's leaf in every tree, a level at a time so that the trees overlap."""
+        forest, is_category = self.forest, row.space.scaling.is_category
+        self.leaf[:] = 0
+        moving = row.space.features > 0
+        while moving:
+            moving = False
+            for tree in range(self.leaf.size):
+                node: Any = np.uint64(self.leaf[tree])
+                feature, left = np.uint64(forest.feature[tree, node]), forest.left[tree, node]
+                side = forest.side(tree, node, row.warped[feature], is_category[feature])
+                self.leaf[tree] = left + side if left else self.leaf[tree]
+                moving |= left > 0
+
+    @compiled
+    def score(self, row: Row) -> None:
+        self._descend(row)
+        space, forest = row.space, self.forest
+        classes, voters = space.classes, 1e-9
+        self.share[:] = 0
+        for tree in range(forest.trees):
+            if row.is_recalled and forest.has_seen(tree, row.serial):
+                continue
+            weight, total = forest.weight[tree, self.leaf[tree]], np.float32(1e-30)
+            for label in range(classes):
+                total += weight[label]
+            for label in range(classes):
+                self.share[label] += weight[label] / total
+            voters += 1
+        for label in range(classes):
+            self.share[label] = self.share[label] / voters + STRAY_SHARE / classes
+            level = 2 * row.log_slope - space.log_share[label]
+            row.scores[self.first_view, label] = log(self.share[label]) + level
+
+    @compiled
+    def tune(self, row: Row) -> None:
+        if self.alarm.rings(row, -log(self.share[row.label])):
+            self.since, self.next_growth = row.serial - KEPT_ROWS, 0
+
+    @compiled
+    def learn(self, row: Row) -> None:
+        space, forest = row.space, self.forest
+        for tree in range(forest.trees):
+            forest.weight[tree, self.leaf[tree], row.label] += row.weight
+        if space.rows >= self.next_growth:
+            self._regrow(space)
+
+    @compiled
+    def _regrow(self, space: Space) -> None:
+        held = min(space.rows - self.since, WINDOW)
+        self.next_growth = space.rows + max(2, int(RENEWAL * held / self.forest.trees))
+        self.grower.grow(self.forest, self.turn, space, self.since if held < WINDOW else 0)
+        self.turn = (self.turn + 1) % self.forest.trees
+
+    @compiled
+    def rescale(self, row: Row) -> None:
+        forest, scaling = self.forest, row.space.scaling
+        for tree in range(forest.trees):
+            for node in range(NODES):
+                feature = forest.feature[tree, node]
+                is_number = forest.left[tree, node] and not scaling.is_category[feature]
+                if is_number and scaling.moved[feature]:
+                    forest.cut[tree, node] = scaling.reproject(feature, forest.cut[tree, node])
+
+    def merge(self, other: HistogramEstimate, space: Space) -> None:
+        self.since = 0
+        for _ in range(self.trees):
+            self._regrow(space)

@@ -1,0 +1,1 @@
+"""Pieces that several estimators are made of."""

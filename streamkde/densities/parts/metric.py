@@ -1,0 +1,98 @@
+"""The shape of an adaptive kernel, learned by gradient steps on its own log-loss.
+
+    kernel = (1 + D)^-beta        D = sum_j a_j (z_j - z'_j)^2 + a_t age
+
+log a_j, log a_t and log beta take AdaGrad-like steps whose sums slowly fade.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from streamkde.compiled import FEATURES, Array, State, array, compiled, scratch
+from streamkde.compiled.maths import clip, exp, log
+
+FIRST_REACH = 4.0  # sum_j a_j at the start
+FIRST_TAIL = math.log(3)
+BANDWIDTH_STEP = 0.15
+TAIL_STEP = 0.05
+AGE_STEP = 0.1
+STEP_MEMORY = 0.999
+AGEING_AFTER_CHANGE = -2.0
+
+
+class Metric(State):
+    log_sharpness: Array = array(np.float64, FEATURES)  # relative to the start
+    sharpness: Array = array(np.float32, FEATURES)  # a_j
+    log_tail: float = FIRST_TAIL
+    log_ageing: float = 0.0
+
+    # Faded sums of squared slopes.
+    squares: Array = array(np.float64, FEATURES)
+    mean_squares: float = 0.0
+    joint_squares: float = 0.0
+    tail_squares: float = 0.0
+    ageing_squares: float = 0.0
+
+    slope: Array = scratch(array(np.float32, FEATURES))
+
+    @compiled
+    def apply(self, features: int) -> None:
+        """Work out `sharpness`."""
+        first = FIRST_REACH / max(features, 1)
+        for feature in range(features):
+            self.sharpness[feature] = first * exp(self.log_sharpness[feature])
+
+    @compiled
+    def step(self, features: int, tail_slope: float, ageing_slope: float) -> None:
+        """Climb the log-likelihood: each bandwidth by its own slope, and by their sum."""
+        joint = squares = 0.0
+        for feature in range(features):
+            joint += self.slope[feature]
+            squares += self.slope[feature] ** 2
+        self.mean_squares = self.mean_squares * STEP_MEMORY + squares / features
+        self.joint_squares = self.joint_squares * STEP_MEMORY + joint**2
+        self.tail_squares = self.tail_squares * STEP_MEMORY + tail_slope**2
+        self.ageing_squares = self.ageing_squares * STEP_MEMORY + ageing_slope**2
+
+        joint /= math.sqrt(self.joint_squares + 1e-2)
+        floor = self.mean_squares / 2 + 1e-3 / features
+        for feature in range(features):
+            slope = self.slope[feature]
+            self.squares[feature] = self.squares[feature] * STEP_MEMORY + slope**2
+            step = slope / math.sqrt(floor + self.squares[feature] / 2) + joint
+            moved = self.log_sharpness[feature] + BANDWIDTH_STEP * step
+            self.log_sharpness[feature] = clip(moved, -8.0, 14.0)
+        self.apply(features)
+        tail_step = TAIL_STEP * tail_slope / math.sqrt(self.tail_squares + 1e-2)
+        ageing_step = AGE_STEP * ageing_slope / math.sqrt(self.ageing_squares + 1e-3)
+        self.log_tail = clip(self.log_tail + tail_step, 0.0, 4.0)
+        self.log_ageing = clip(self.log_ageing + ageing_step, -8.0, 11.0)
+
+    @compiled
+    def loosen(self, features: int) -> None:
+        """After a change of concept: start the bandwidths again, and distrust old kernels."""
+        for feature in range(features):
+            self.log_sharpness[feature] = self.squares[feature] = 0.0
+        self.mean_squares = self.joint_squares = self.tail_squares = self.ageing_squares = 0.0
+        self.log_tail = max(self.log_tail, FIRST_TAIL)
+        self.log_ageing = max(self.log_ageing, AGEING_AFTER_CHANGE)
+        self.apply(features)
+
+    @compiled
+    def log_height(self, active: Array, features: int) -> float:
+        """The height of a normal density as sharp as the kernel's peak: a nominal normaliser."""
+        each = self.log_tail + log(FIRST_REACH / max(features, 1) / math.pi)
+        total = 0.0
+        for feature in range(features):
+            total += each + self.log_sharpness[feature] if active[feature] else 0.0
+        return total / 2
+
+    def merge(self, other: Metric, share: float, features: int) -> None:
+        """Move toward another metric by its `share` of the rows."""
+        self.log_sharpness += share * (other.log_sharpness - self.log_sharpness)
+        self.log_tail += share * (other.log_tail - self.log_tail)
+        self.log_ageing += share * (other.log_ageing - self.log_ageing)
+        self.apply(features)

@@ -1,0 +1,7 @@
+"""What every estimator shares: the counts, the scaling, and the row in hand."""
+
+from streamkde.space.row import Row
+from streamkde.space.space import Space
+from streamkde.space.store import RowStore
+
+__all__ = ["Row", "RowStore", "Space"]

@@ -1,0 +1,223 @@
+"""The class counts, a sample of the latest rows, and the schedule on which the scaling follows it.
+
+A feature is *sparse* if rows leave it out to mean zero, as one-hot and bag-of-words dicts do. That
+is assumed where it is sometimes absent and has one value only, or is absent from most rows and its
+values are not far from zero. Any other absent feature is missing.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from streamkde.compiled import (
+    CLASSES,
+    FEATURES,
+    NUMBERS,
+    Array,
+    State,
+    array,
+    compiled,
+    part,
+    scratch,
+)
+from streamkde.compiled.maths import log
+from streamkde.space.scaling import Scaling
+from streamkde.space.store import RowStore
+
+if TYPE_CHECKING:
+    from streamkde.space import Row
+
+YOUTH = 256  # up to this row the sample holds the whole stream, and summaries can be rebuilt
+RESCALE_EVERY = 4096  # rows, once the doubling schedule has reached it
+NEWCOMER_EVERY = 64  # rows between looks at features that have varied only a few times
+FAIR_SHARE = 0.7  # of a class's proportional share of a store, which no other class may take
+SPARSE_BELOW, DENSE_ABOVE = 0.4, 0.6  # shares of rows present; the gap stops a flicker
+NEAR_ZERO = 8.0  # values whose mean is more deviations than this from zero are not counts
+COLLAPSE = 8.0  # a newcomer's scale that shrinks by this factor had been set by a wild value
+
+
+class Space(State):
+    features: int = 0
+    numbers: int = 0
+    classes: int = 0
+    rows: int = 0
+    total_weight: float = 0.0
+    number: Array = array(np.int64, NUMBERS, holds=FEATURES)  # which features are numeric
+    class_rows: Array = array(np.int64, CLASSES)
+    class_weight: Array = array(np.float64, CLASSES)
+    log_share: Array = array(np.float64, CLASSES)  # log N_i / n
+
+    scaling: Scaling = part()
+    sample: RowStore = part()
+    hand: int = 0  # the sample's slot that was written last
+
+    # Each feature's history.
+    born: Array = array(np.int64, FEATURES)  # the row at which it was first seen
+    first: Array = array(np.float64, FEATURES, fill=math.nan)  # its first value
+    present: Array = array(np.int64, FEATURES)
+    varied: Array = array(np.int64, FEATURES)  # values other than the first
+    varied_before: Array = array(np.int64, FEATURES)  # the same, when it was last scaled
+
+    due: Array = scratch(array(np.bool_, FEATURES))
+    void: Array = scratch(array(np.bool_, FEATURES))  # summaries of it no longer hold
+    rebuilding: bool = scratch(False)  # all are void, and are to be made again from the sample
+    column: Array = scratch(array(np.float64, "sample_rows"))
+
+    def __init__(self, sample_rows: int) -> None:
+        self.sample_rows = sample_rows
+        super().__init__(scaling=Scaling(), sample=RowStore(slots=sample_rows, gap=math.nan))
+
+    def add_feature(self, is_category: bool) -> None:
+        feature = self.features
+        self.scaling.is_category[feature] = is_category
+        self.born[feature] = self.rows
+        self.features += 1
+        if not is_category:
+            self.number[self.numbers] = feature
+            self.numbers += 1
+
+    @compiled
+    def is_protected(self, store: RowStore, label: int) -> bool:
+        """Whether a class is down to the slots of a store that it is entitled to."""
+        share = FAIR_SHARE * self.class_rows[label] / self.rows
+        least = (1 - FAIR_SHARE) / max(2 * self.classes, 16)
+        return store.held[label] <= store.slots * (share + least)
+
+    @compiled
+    def learn(self, row: Row) -> None:
+        """Count the row, and put it in the sample in place of the oldest that can be spared."""
+        self.rows += 1
+        self.class_rows[row.label] += 1
+        self.total_weight += row.weight
+        self.class_weight[row.label] += row.weight
+        total = self.total_weight
+        for label in range(self.classes):
+            self.log_share[label] = log(self.class_weight[label] / total)
+
+        sample = self.sample
+        hand = sample.size
+        if hand == sample.slots:
+            hand = self.hand
+            while True:
+                hand = hand + 1 if hand + 1 < sample.slots else 0
+                label = sample.label[hand]
+                if label == row.label or not self.is_protected(sample, label):
+                    break
+        self.hand = hand
+        sample.put(hand, row)
+
+    @compiled
+    def watch(self, row: Row) -> bool:
+        """Note the row's features, and tell whether any is due for a new scale."""
+        scaling, rows = self.scaling, self.rows
+        everything = rows & (rows - 1) == 0 or rows % RESCALE_EVERY == 0
+        newcomers = rows % NEWCOMER_EVERY == 0
+        any_due = False
+        for feature in range(self.features):
+            raw, varied = row.raw[feature], self.varied[feature]
+            if math.isnan(raw):
+                due = varied == 0 and not scaling.is_sparse[feature]
+            else:
+                self.present[feature] += 1
+                due = self.present[feature] == 1
+                if due:
+                    self.first[feature] = raw
+                elif raw != self.first[feature]:
+                    self.varied[feature] = varied + 1
+                    due = varied == 0
+                due |= scaling.is_wild(feature, raw) & ~scaling.is_category[feature]
+            due |= everything | (newcomers & (varied > 2 * self.varied_before[feature]))
+            self.due[feature] = due
+            any_due |= due
+        return any_due
+
+    @compiled
+    def rescale(self) -> None:
+        """Scale the features that are due, and flag what that changed."""
+        scaling = self.scaling
+        rebuilding = self.rebuilding = self.rows <= YOUTH and self.rows & (self.rows - 1) == 0
+        for feature in range(self.features):
+            scaling.old_center[feature] = scaling.center[feature]
+            scaling.old_scale[feature] = scaling.scale[feature]
+            scaling.moved[feature] = False
+            self.void[feature] = rebuilding
+            if self.due[feature]:
+                self._rescale_feature(feature, rebuilding or self.present[feature] == 1)
+
+    @compiled
+    def _rescale_feature(self, feature: int, afresh: bool) -> None:
+        scaling, sample = self.scaling, self.sample
+        size = 0
+        for slot in range(sample.size):
+            self.column[size] = sample.raw[slot, feature]
+            size += not math.isnan(self.column[size])
+        was_sparse, is_sparse = scaling.is_sparse[feature], self._looks_sparse(feature, size)
+        scaling.is_sparse[feature] = is_sparse
+        scaling.moved[feature] = is_sparse != was_sparse or self.present[feature] == 1
+        if is_sparse:
+            self.column[size : sample.size] = 0.0
+            size = sample.size
+        void = was_sparse and not is_sparse
+        if size and not scaling.is_category[feature]:
+            scaling.estimate(feature, self.column, size, afresh or void)
+            collapsed = COLLAPSE * scaling.scale[feature] < scaling.old_scale[feature]
+            void |= collapsed and self.varied[feature] <= YOUTH and not is_sparse
+        self.void[feature] |= void
+        self.varied_before[feature] = self.varied[feature]
+
+    @compiled
+    def _looks_sparse(self, feature: int, size: int) -> bool:
+        """Judge a feature by its history, and by its `size` values in `column`."""
+        if self.varied[feature] == 0:
+            return self.present[feature] < self.rows
+        was_sparse = self.scaling.is_sparse[feature]
+        share = self.present[feature] / (self.rows - self.born[feature])
+        if self.scaling.is_category[feature] or share > (
+            DENSE_ABOVE if was_sparse else SPARSE_BELOW
+        ):
+            return False
+        mean = deviation = 0.0
+        for index in range(size):
+            mean += self.column[index] / size
+        for index in range(size):
+            deviation = max(deviation, abs(self.column[index] - mean))
+        return was_sparse if deviation == 0 else abs(mean) <= NEAR_ZERO * deviation
+
+    def merge(self, other: Space) -> None:
+        """Add the counts and the sample of a space with the same features, and scale afresh."""
+        self.rows += other.rows
+        self.total_weight += other.total_weight
+        self.class_rows += other.class_rows
+        self.class_weight += other.class_weight
+        self.log_share[: self.classes] = np.log(
+            self.class_weight[: self.classes] / self.total_weight
+        )
+        self.sample.keep_latest(other.sample)
+
+        differ = np.abs(self.first - other.first) > 0
+        self.varied += np.where(differ, other.present, other.varied)
+        self.first = np.where(np.isnan(self.first), other.first, self.first)
+        self.present += other.present
+        self.born += other.born
+        scaling, unscaled = self.scaling, self.scaling.scale == 0
+        for name in ("center", "scale", "low", "high"):
+            getattr(scaling, name)[unscaled] = getattr(other.scaling, name)[unscaled]
+        self.due[:] = True
+        self.rescale()
+        scaling.moved[:] = True
+        self.sample.rescale(self)
+
+    def adopt_scaling(self, other: Space) -> None:
+        """Take another space's scaling, and flag the change as `rescale` would."""
+        scaling = self.scaling
+        scaling.old_center[:], scaling.old_scale[:] = scaling.center, scaling.scale
+        was_sparse = scaling.is_sparse.copy()
+        scaling.restore(other.scaling.arrays())
+        scaling.moved[:] = (
+            (scaling.center != scaling.old_center)
+            | (scaling.scale != scaling.old_scale)
+            | (scaling.is_sparse != was_sparse)
+        )

@@ -1,0 +1,81 @@
+"""Stored rows, for the scaling's sample and for every estimator that keeps points."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from streamkde.compiled import CLASSES, FEATURES, Array, State, array, compiled
+
+if TYPE_CHECKING:
+    from streamkde.space import Row, Space
+
+
+class RowStore(State):
+    """Rows in numbered slots. Raw values stay beside warped ones, to be projected again."""
+
+    slots: int = 0
+    size: int = 0
+    gap: float = 0.0  # the warped value of a missing one
+    raw: Array = array(np.float64, "slots", FEATURES, fill=math.nan)
+    warped: Array = array(np.float32, FEATURES, "slots")  # feature-major, for distances
+    label: Array = array(np.int32, "slots", holds=CLASSES)
+    weight: Array = array(np.float64, "slots")
+    serial: Array = array(np.int64, "slots")  # how many rows were learned before this one
+    held: Array = array(np.int64, CLASSES)  # slots by class
+
+    @compiled
+    def put(self, slot: int, row: Row) -> None:
+        """Write the row to a slot in use, or to slot `size`."""
+        if slot < self.size:
+            self.held[self.label[slot]] -= 1
+        else:
+            self.size += 1
+        self.held[row.label] += 1
+        self.label[slot], self.weight[slot], self.serial[slot] = row.label, row.weight, row.serial
+        gap = self.gap
+        for feature in range(row.space.features):
+            self.raw[slot, feature] = row.raw[feature]
+            warped = row.warped[feature]
+            self.warped[feature, slot] = gap if math.isnan(warped) else warped
+
+    @compiled
+    def rescale(self, space: Space) -> None:
+        scaling, gap = space.scaling, self.gap
+        for feature in range(space.features):
+            if scaling.moved[feature]:
+                for slot in range(self.size):
+                    value = scaling.fill(feature, self.raw[slot, feature])
+                    warped = scaling.project(feature, value)
+                    self.warped[feature, slot] = gap if math.isnan(value) else warped
+
+    def pool_with(self, other: RowStore, chosen: Array) -> None:
+        """Keep the `chosen` ones of this store's rows followed by the other's."""
+        mine, theirs, size = self.size, other.size, len(chosen)
+        self.slots, self.size = max(self.slots, size), size
+        self.allocate()
+        for name in ("raw", "label", "weight", "serial"):
+            both = np.concatenate([getattr(self, name)[:mine], getattr(other, name)[:theirs]])
+            getattr(self, name)[:size] = both[chosen]
+        both = np.hstack([self.warped[:, :mine], other.warped[:, :theirs]])
+        self.warped[:, :size] = both[:, chosen]
+        self.held[:] = np.bincount(self.label[:size], minlength=len(self.held))
+
+    def choose_by_class(self, other: RowStore, merit: Array) -> Array:
+        """Which rows of both stores fit in this one: each class's best, in proportion."""
+        labels = np.concatenate([self.label[: self.size], other.label[: other.size]])
+        order = np.lexsort((-merit, labels))
+        held = np.bincount(labels)
+        rank = np.arange(len(order)) - (np.cumsum(held) - held)[labels[order]]
+        best = np.argsort(rank / held[labels[order]], kind="stable")[: self.slots]
+        return np.sort(order[best])
+
+    def keep_latest(self, other: RowStore) -> Array:
+        """Merge with another store, keeping the latest rows of each. Returns the choice."""
+        recency = [store.serial[: store.size] for store in (self, other)]
+        merit = np.concatenate([serial - serial.max(initial=0) for serial in recency])
+        chosen = self.choose_by_class(other, merit)
+        self.pool_with(other, chosen)
+        return chosen
