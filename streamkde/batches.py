@@ -1,0 +1,62 @@
+"""Runs a planned batch: in order if any row is learned, and otherwise on every core."""
+
+from __future__ import annotations
+
+import itertools
+from concurrent.futures import ThreadPoolExecutor
+
+import numba
+import numpy as np
+
+from streamkde.compiled import Array
+from streamkde.driver import ACTION, LEARN, PREDICT, Batch
+from streamkde.features.plan import Plan
+from streamkde.model import Model
+
+STRETCH = 4096  # rows between returns to Python, which is when Ctrl-C is heard
+ROWS_PER_THREAD = 1024  # fewer would not repay the copy of the model that each thread needs
+MOST_THREADS = 8
+CORES: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+
+
+def run_plan(model: Model, plan: Plan) -> Array:
+    """Each row's probabilities from before it was learned, with 0 for classes not yet seen."""
+    batch = Batch(plan.rows, np.zeros((len(plan.rows), plan.classes)))
+    if (plan.rows[:, ACTION] >= LEARN).any():
+        _run_in_order(model, plan, batch)
+    elif plan.classes:
+        predict_in_parallel(model, batch)
+    return batch.proba
+
+
+def _run_in_order(model: Model, plan: Plan, batch: Batch) -> None:
+    actions = batch.rows[:, ACTION]
+    learned = np.flatnonzero(actions >= LEARN)
+    stops = {0, len(actions), *plan.arrivals, *range(0, len(actions), STRETCH)}
+    if every := model.upkeep_every:
+        stops.update((learned[every - 1 - model.space.rows % every :: every] + 1).tolist())
+    for start, stop in itertools.pairwise(sorted(stops)):
+        if arrival := plan.arrivals.get(start):
+            if actions[start] == PREDICT + LEARN and model.labels.names:
+                actions[start] = PREDICT
+                model.run(model.driver, batch, start, start + 1)
+            actions[start] = LEARN
+            model.grow(arrival.columns, arrival.labels)
+        if model.labels.names:
+            model.run(model.driver, batch, start, stop)
+            model.after_learning(batch.rows[start:stop])
+
+
+def predict_in_parallel(model: Model, batch: Batch) -> None:
+    rows = len(batch.rows)
+    threads = min(CORES, MOST_THREADS, rows // ROWS_PER_THREAD)
+    if threads <= 1 or not model.driver.is_compiled:
+        model.run(model.driver, batch, 0, rows)
+        return
+
+    def predict_part(twin: Model, part: int) -> None:
+        twin.run(twin.driver, batch, rows * part // threads, rows * (part + 1) // threads)
+
+    twins = [model] + [model.copy() for _ in range(threads - 1)]
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(predict_part, twins, range(threads)))

@@ -1,0 +1,1 @@
+"""Turns dicts, frames and labels into the rows of numbers that compiled code works on."""
