@@ -25,7 +25,7 @@ FROM_TEXT: dict[str, Callable[[str], Any]] = {
     "date": dt.date.fromisoformat,
     "datetime": dt.datetime.fromisoformat,
 }
-DECODERS = COLLECTIONS | FROM_TEXT | {"dict": dict, "bytes": bytes.fromhex}
+DECODERS: dict[str, Any] = {"dict": dict, "bytes": bytes.fromhex, **COLLECTIONS, **FROM_TEXT}
 
 
 def save(model: DensityClassifier, path: str | os.PathLike[str]) -> None:

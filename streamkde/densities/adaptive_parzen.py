@@ -140,8 +140,8 @@ class AdaptiveEstimate(Estimate):
 
         level = log(total / max(space.total_weight, 1e-300)) - tail * closest + row.log_slope
         level += self.metric.log_height(row.active, space.features)
-        stray = STRAY_SHARE / classes
         for label in range(classes):
+            stray = STRAY_SHARE * space.spread(label, self.is_pooled)
             self.share[label] /= total
             log_share = space.log_share[label]
             sharp[label] = log(self.share[label] + stray) - log_share + level

@@ -105,7 +105,9 @@ class HistogramEstimate(Estimate):
                 self.share[label] += weight[label] / total
             voters += 1
         for label in range(classes):
-            self.share[label] = self.share[label] / voters + STRAY_SHARE / classes
+            self.share[label] = self.share[label] / voters + STRAY_SHARE * space.spread(
+                label, self.is_pooled
+            )
             level = 2 * row.log_slope - space.log_share[label]
             row.scores[self.first_view, label] = log(self.share[label]) + level
 

@@ -70,7 +70,9 @@ def encode(name: Hashable, value: Any, kind: Kind) -> float:
         )
     if found is Kind.TIME:
         return _seconds(value)
-    return float(min(max(value, -sys.float_info.max), sys.float_info.max))
+    if isinstance(value, int | Decimal):  # these can be too large for a float
+        value = min(max(value, -sys.float_info.max), sys.float_info.max)
+    return float(value)
 
 
 def _seconds(value: Any) -> float:

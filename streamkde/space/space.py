@@ -87,6 +87,15 @@ class Space(State):
         return store.held[label] <= store.slots * (share + least)
 
     @compiled
+    def spread(self, label: int, evenly: bool) -> float:
+        """A class's part of a probability that is spread over all: evenly, or by their shares."""
+        return (
+            1 / self.classes
+            if evenly
+            else self.class_weight[label] / max(self.total_weight, 1e-300)
+        )
+
+    @compiled
     def learn(self, row: Row) -> None:
         """Count the row, and put it in the sample in place of the oldest that can be spared."""
         self.rows += 1

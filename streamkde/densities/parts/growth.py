@@ -40,7 +40,8 @@ class Forest(State):
     @compiled
     def has_seen(self, tree: int, serial: int) -> bool:
         """Whether a row of the sample was in the bag that a tree was grown from, or came later."""
-        return (serial >= self.grown_at[tree]) | (chance(serial, self.grown_at[tree]) < BAG_SHARE)
+        in_bag = chance(serial, self.grown_at[tree] * self.trees + tree) < BAG_SHARE
+        return in_bag | (serial >= self.grown_at[tree])
 
 
 class Grower(State):
@@ -65,7 +66,7 @@ class Grower(State):
     def grow(self, forest: Forest, tree: int, space: Space, since: int) -> None:
         sample = space.sample
         forest.grown_at[tree] = space.rows
-        self.draws = space.rows << 24
+        self.draws = (space.rows * forest.trees + tree) << 24
         size = 0
         for slot in range(sample.size):
             self.bag[size] = slot

@@ -1,0 +1,60 @@
+"""Small generated streams, and ways to run a model on them."""
+
+import math
+
+import numpy as np
+
+
+def blobs(rows, features=2, classes=2, gap=3.0, seed=0):
+    """Unit normal classes whose centres lie `gap` apart along the first feature."""
+    rng = np.random.default_rng(seed)
+    y = rng.integers(classes, size=rows)
+    X = rng.normal(size=(rows, features))
+    X[:, 0] += gap * y
+    return X, y
+
+
+def as_rows(X, y):
+    return [(dict(enumerate(x)), label) for x, label in zip(X.tolist(), y.tolist(), strict=True)]
+
+
+def mixed(rows, seed=0):
+    """Numbers, a category and gaps, with a feature and a class that come late."""
+    rng = np.random.default_rng(seed)
+    stream = []
+    for index in range(rows):
+        label = int(rng.integers(3 if index > rows // 3 else 2))
+        x = {
+            "size": rng.normal(2.5 * label),
+            "age": int(rng.integers(90)),
+            "colour": "rgb"[label if rng.random() < 0.7 else rng.integers(3)],
+        }
+        if index > rows // 2:
+            x["late"] = rng.normal(label)
+        stream.append(({k: v for k, v in x.items() if rng.random() > 0.1}, "abc"[label]))
+    return stream
+
+
+def trained(model, rows):
+    for x, y in rows:
+        model.learn_one(x, y)
+    return model
+
+
+def error(model, rows):
+    return np.mean([model.predict_one(x) != y for x, y in rows])
+
+
+def replayed(model, rows):
+    """The probabilities of each row from before it was learned."""
+    answers = []
+    for x, y in rows:
+        answers.append(model.predict_proba_one(x))
+        model.learn_one(x, y)
+    return answers
+
+
+def assert_valid(proba, classes):
+    assert set(proba) == set(classes)
+    assert all(0 <= p <= 1 for p in proba.values())
+    assert math.isclose(sum(proba.values()), 1)
