@@ -119,6 +119,11 @@ def fold(name: str) -> str:
     return name.strip().casefold()
 
 
+def printable(value: object) -> str:
+    """`value` with control characters spelled out, so that data cannot drive a terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(value))
+
+
 def flatten(record: Mapping[str, Any]) -> Mapping[str, Any]:
     """Give the fields of nested objects dotted names."""
     if dict not in map(type, record.values()):
@@ -158,7 +163,7 @@ def as_category(value: Any) -> Any:
     """A number as the text that a CSV file would hold, so that both name one category."""
     if isinstance(value, str):
         return as_text(value)
-    if isinstance(value, bool) or not isinstance(value, int | float):
+    if not isinstance(value, int | float):
         return value
     return as_text(str(value).removesuffix(".0"))
 

@@ -16,6 +16,10 @@ class Batch(NamedTuple):
     classes: np.ndarray  # Of each row: its number in `Reader.labels`, or UNLABELLED.
     weights: np.ndarray
 
+    @classmethod
+    def empty(cls) -> Batch:
+        return cls({}, np.empty(0, int), np.empty(0))
+
     @property
     def rows(self) -> int:
         return len(self.classes)

@@ -31,6 +31,10 @@ class Column:
             return self.kind.name if self.kind else "empty"
         return self.role.value
 
+    def missing(self, rows: int) -> int:
+        """How many of the `rows` read had no value here."""
+        return 0 if self.role is Role.IGNORED else rows - self.values
+
 
 class Recogniser:
     """Chooses the kinds of one file's columns, which share a decimal mark and a date format."""
@@ -55,12 +59,14 @@ class Recogniser:
         """The kind of a column, or None if it is empty. `known_as` is its kind in the model."""
         if cells.null_count == len(cells):
             return None
+        if known_as == "category":
+            return Categories()
         if cells.type == pa.bool_():
             return Booleans()
         if pa.types.is_temporal(cells.type):
             return self._times
         if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
-            return Categories() if known_as == "category" else self.numbers()
+            return self.numbers()
         if to_text(cells).null_count == len(cells):
             return None
         return self._recognise_text(_sample(cells), known_as)
@@ -68,8 +74,6 @@ class Recogniser:
     def _recognise_text(self, sample: dict[str, int], known_as: str | None) -> Kind:
         if sample and all(map(Booleans().fits, sample)):
             return Booleans()
-        if known_as == "category":
-            return Categories()
         if _mostly(self._times, sample):
             return self._times
         if known_as == "number" or _mostly(self._numbers, sample):

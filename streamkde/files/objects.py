@@ -38,8 +38,14 @@ def read_river(name: str) -> Iterator[Cells]:
     bundled = river_datasets()
     dataset = next((bundled[known] for known in bundled if known.lower() == name.lower()), None)
     if dataset is None:
-        raise ValueError(f"river bundles no such dataset of classes; it has {', '.join(bundled)}")
-    records = enumerate(({**x, RIVER_TARGET: y} for x, y in dataset), 1)
+        raise ValueError(
+            f"{name!r} is not among river's bundled classification datasets; "
+            f"it has {', '.join(bundled)}"
+        )
+    return _in_batches(enumerate(({**x, RIVER_TARGET: y} for x, y in dataset), 1))
+
+
+def _in_batches(records: Iterator[NumberedRecord]) -> Iterator[Cells]:
     while some := list(itertools.islice(records, RECORDS)):
         yield _cells(some)._replace(unit="row", all_columns=True)
 

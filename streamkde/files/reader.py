@@ -29,7 +29,7 @@ class Reader:
     """Reads a source once, in constant memory. Any fault raises a ValueError that names its line.
 
     `source` is a path, `-` for standard input, or `river:Name`. `features` and `classes` are a
-    trained model's, and then hold for the file too. With `only_features`, other columns are ignored.
+    trained model's, and hold for the file too. With `only_features`, other columns are ignored.
 
     >>> reader = Reader("river:Bananas", limit=1)
     >>> list(reader.records())
@@ -57,11 +57,13 @@ class Reader:
         self.columns: dict[str, Column] = {}
         self.labels = Labels(classes)
         self.rows = 0
-        self._spelling = spelling or Spelling()
-        self._recogniser = Recogniser(self._spelling)
+        spelling = spelling or Spelling()
+        self._recogniser = Recogniser(spelling)
         self._limit = limit
         self._known = dict(features or {})
         self._only_features = only_features
+        expected = [self.roles.target] if self.roles.target else list(self._known)
+        self._unread = read_cells(self.source, expected, spelling.encoding)
 
     def __iter__(self) -> Iterator[Batch]:
         try:
@@ -84,8 +86,7 @@ class Reader:
             yield from batch.dicts(more)
 
     def _cells(self) -> Iterator[Cells]:
-        expected = [self.roles.target] if self.roles.target else list(self._known)
-        for cells in read_cells(self.source, expected, self._spelling.encoding):
+        for cells in self._unread:
             if self._limit is not None and self.rows + len(cells.places) >= self._limit:
                 yield cells.head(self._limit - self.rows)
                 return
@@ -176,6 +177,11 @@ class Reader:
         for name, role in self.roles.named():
             if not matching(name, role, names):
                 raise ValueError(f"no column is named {name!r}; {_suggest(name, names)}")
+        if self._known and self._known.keys().isdisjoint(names):
+            name = next(iter(self._known))
+            raise ValueError(
+                f"no column is a feature of the model, such as {name!r}; {_suggest(name, names)}"
+            )
 
 
 def _suggest(name: str, names: tuple[str, ...]) -> str:

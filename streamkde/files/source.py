@@ -29,8 +29,11 @@ OPENING = 4096
 def read_cells(source: str, expected: Collection[str], encoding: str | None) -> Iterator[Cells]:
     """The cells of a path, of `-` or of `river:Name`. `expected` names help to find a header."""
     if source.startswith(RIVER):
-        yield from read_river(source.removeprefix(RIVER))
-        return
+        return read_river(source.removeprefix(RIVER))
+    return _read_file(source, expected, encoding)
+
+
+def _read_file(source: str, expected: Collection[str], encoding: str | None) -> Iterator[Cells]:
     with xopen(source, "rb", threads=0) as stream:
         try:
             yield from _read_stream(stream, expected, encoding)
