@@ -1,0 +1,29 @@
+"""Charts of a replay, each on its own or all on one page. They need the `plot` extra."""
+
+import importlib.util
+
+if not all(map(importlib.util.find_spec, ("matplotlib", "jinja2"))):
+    raise ModuleNotFoundError(
+        "charts need matplotlib and Jinja2; install them with: pip install matplotlib jinja2"
+    )
+
+from streamkde.report.density_charts import plot_densities
+from streamkde.report.model_charts import plot_estimators, plot_features
+from streamkde.report.page import write_report
+from streamkde.report.score_charts import (
+    plot_accuracy,
+    plot_calibration,
+    plot_confusion,
+    plot_log_loss,
+)
+
+__all__ = [
+    "plot_accuracy",
+    "plot_calibration",
+    "plot_confusion",
+    "plot_densities",
+    "plot_estimators",
+    "plot_features",
+    "plot_log_loss",
+    "write_report",
+]

@@ -1,0 +1,46 @@
+import subprocess
+import sys
+
+import numpy as np
+from matplotlib import pyplot
+from scipy.stats import norm
+
+from streamkde import DensityClassifier, report
+from streamkde.files import Reader
+from streamkde.records import Roles
+from streamkde.replay import replay
+
+
+def test_densities_show_each_class_also_in_a_sorted_file(tmp_path):
+    random = np.random.default_rng(0)
+    early = [
+        f"{x},{'ab'[row % 4 == 0]},early\n" for row, x in enumerate(random.normal(1, size=2000))
+    ]
+    late = [f"{x},b,late\n" for x in random.normal(size=30_000)]
+    (tmp_path / "sorted.csv").write_text("".join(["x,kind,label\n", *early, *late]))
+    result = replay(DensityClassifier(), Reader(tmp_path / "sorted.csv", Roles("label")))
+    assert result.sample.rows == 4000
+
+    ax = report.plot_densities(result, "x")
+    assert [text.get_text() for text in ax.get_legend().texts] == ["late", "early"]
+    for line, mean in zip(ax.lines, (0, 1), strict=True):
+        np.testing.assert_allclose(line.get_ydata(), norm.pdf(line.get_xdata(), mean), atol=0.04)
+    bars = report.plot_densities(result, "kind").patches
+    assert [bar.get_height() for bar in bars] == [1, 0, 0.25, 0.75]
+    pyplot.close("all")
+
+
+def test_without_the_extra_the_command_says_what_to_install(tmp_path):
+    script = "import sys; sys.modules['matplotlib'] = None; import streamkde.cli as c; c.main()"
+    line = [
+        sys.executable,
+        "-c",
+        script,
+        "replay",
+        "river:Bananas",
+        "--report",
+        tmp_path / "r.html",
+    ]
+    ran = subprocess.run(line, capture_output=True, text=True)
+    assert (ran.returncode, ran.stderr.count("\n")) == (1, 1)
+    assert "pip install matplotlib" in ran.stderr
