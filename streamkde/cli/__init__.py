@@ -8,9 +8,12 @@ import sys
 
 import typer
 
+from streamkde.cli import models, replay
 from streamkde.cli.console import one_line_errors
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None)
+for command in (replay.replay, replay.predict, models.inspect, models.merge):
+    app.command()(command)
 
 
 @app.callback()

@@ -35,6 +35,12 @@ def parse_density(text: str) -> densities.Density:
     return _build(tree.body)
 
 
+def describe_density(density: densities.Density | None) -> str:
+    """An estimator and its settings on one line."""
+    text = " ".join(repr(density or densities.Pool()).split())
+    return text.replace(" (", "(").replace("( ", "(").replace(" )", ")").replace("members=()", "")
+
+
 def import_density(path: str) -> type[densities.Density]:
     """The class at `module:Class`. The module is installed, or in the current folder."""
     if os.getcwd() not in sys.path:
@@ -51,6 +57,8 @@ def import_density(path: str) -> type[densities.Density]:
 def _build(node: ast.expr) -> densities.Density:
     call = node if isinstance(node, ast.Call) else ast.Call(node, [], [])
     estimator = _find(ast.unparse(call.func).strip("'"))
+    if call.args and estimator is not densities.Pool:
+        raise ValueError(f"in {ast.unparse(call)}, give settings by name, as in {EXAMPLE}")
     members = [_build(member) for member in call.args]
     settings = {str(setting.arg): _value(setting.value) for setting in call.keywords}
     signature = inspect.signature(estimator)

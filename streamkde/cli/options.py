@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 from collections.abc import Hashable
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -77,6 +78,9 @@ Imports = Annotated[
     list[str] | None,
     option("--import", "MODULE:CLASS", "An estimator of your own that a saved model uses."),
 ]
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model.")]
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead.")]
 
 
 def build_roles(
@@ -116,6 +120,13 @@ def imported_densities(imports: list[str] | None) -> list[type]:
     from streamkde.cli.density import import_density
 
     return [import_density(path) for path in _items(imports)]
+
+
+def load_model(path: Path, imports: list[str] | None) -> DensityClassifier:
+    """A saved model, which may use the estimators that --import names."""
+    from streamkde import load
+
+    return load(path, densities=imported_densities(imports))
 
 
 def _items(values: list[str] | None) -> tuple[str, ...]:
