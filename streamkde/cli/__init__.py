@@ -11,7 +11,7 @@ import typer
 from streamkde.cli import models, replay
 from streamkde.cli.console import one_line_errors
 
-app = typer.Typer(add_completion=False, rich_markup_mode=None)
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (replay.replay, replay.predict, models.inspect, models.merge):
     app.command()(command)
 

@@ -131,6 +131,8 @@ def _run(
     from streamkde.files.predictions import Predictions
     from streamkde.replay import replay
 
+    if path and path.lower().endswith((".xls", ".xlsx")):
+        raise ValueError(f"cannot write the workbook {path}; spreadsheets open a .csv file too")
     with Predictions() as kept:
         with _progress(limit) as show:
             result = replay(

@@ -36,6 +36,7 @@ class Cells(NamedTuple):
     unit: str = "line"
     separator: str | None = None  # Set where a cell is text whatever it means.
     all_columns: bool = True  # False where later rows may bring more.
+    header_line: int = 1
 
     def head(self, rows: int) -> Cells:
         """The first rows."""

@@ -116,7 +116,9 @@ class _Table:
             for name, column in zip(self.names, columns, strict=True)
             if name not in self.unnamed or not pc.all(_is_blank(column)).as_py()
         }
-        return Cells(kept, places, separator=self.header.separator)
+        return Cells(
+            kept, places, separator=self.header.separator, header_line=self.header.first_line
+        )
 
 
 def _is_blank(column: pa.Array) -> pa.Array:

@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from streamkde.files.numbers import read_number
 from streamkde.records import fold
 
 SEPARATORS = ",;\t|"
@@ -29,6 +30,11 @@ class Header(NamedTuple):
     def filled(self) -> int:
         """How many cells are not empty."""
         return sum(map(bool, self.cells))
+
+    @property
+    def words(self) -> int:
+        """How many cells are neither empty nor numbers."""
+        return sum(bool(cell) and not read_number(cell) for cell in self.cells)
 
     @property
     def extent(self) -> int:
@@ -50,14 +56,27 @@ def find_header(lines: list[str], expected: Collection[str]) -> Header | None:
     if not tables:
         return None
     wanted = set(map(fold, expected))
-    named = [row for row in itertools.chain(*tables) if wanted.intersection(map(fold, row.cells))]
-    if named:
-        # A title may be the target's name and no more, so a row with company comes first.
-        return min(named, key=lambda row: (row.filled == 1, row.first_line, -row.filled))
-    table = max(tables, key=_regularity)
+    widest = _first_full_row(max(tables, key=_regularity))
+    named = [
+        row
+        for row in itertools.chain(*tables)
+        if wanted.intersection(map(fold, row.cells)) and not _is_data_below(widest, row)
+    ]
+    # A title may be the target's name and no more, so a row with company comes first.
+    return min(
+        named, key=lambda row: (row.filled == 1, row.first_line, -row.filled), default=widest
+    )
+
+
+def _first_full_row(table: list[Header]) -> Header:
     width = _usual_width(table)
     extent = max(row.extent for row in table if len(row.cells) == width)
     return next(row for row in table if row.extent >= extent)
+
+
+def _is_data_below(header: Header, row: Header) -> bool:
+    """Whether `row` holds a name only by chance, as when a label is given for the target."""
+    return row.first_line > header.first_line and row.words < header.words
 
 
 def _rows(lines: list[str], separator: str) -> Iterator[Header]:

@@ -12,11 +12,13 @@ import pyarrow as pa
 
 from streamkde.files.cells import MIXED, Cells, gather
 from streamkde.files.lines import Lines
+from streamkde.limits import MAX_FEATURES
 from streamkde.records import flatten
 
 # Records with few keys in common make a table of (records x keys), so batches stay small.
 BLOCK = 1 << 18
 RECORDS = 4096
+MOST_FIELDS = 2 * MAX_FEATURES  # Leaves room for fields that are ignored.
 RIVER_TARGET = "label"
 
 NumberedRecord = tuple[int, Mapping[str, Any]]
@@ -78,6 +80,11 @@ def _decode(line: str, number: int) -> Mapping[str, Any]:
 def _cells(numbered: Sequence[NumberedRecord]) -> Cells:
     places, records = zip(*numbered, strict=True)
     names = dict.fromkeys(itertools.chain.from_iterable(records))
+    if len(names) > MOST_FIELDS:
+        raise ValueError(
+            f"lines {places[0]} to {places[-1]} have {len(names):,} different fields, "
+            f"far past the limit of {MAX_FEATURES:,} features; is an id used as a key?"
+        )
     columns = {name: _column([record.get(name) for record in records]) for name in names}
     return Cells(columns, np.array(places), all_columns=False)
 

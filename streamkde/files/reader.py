@@ -57,6 +57,7 @@ class Reader:
         self.columns: dict[str, Column] = {}
         self.labels = Labels(classes)
         self.rows = 0
+        self.header_line = 1
         spelling = spelling or Spelling()
         self._recogniser = Recogniser(spelling)
         self._limit = limit
@@ -96,6 +97,7 @@ class Reader:
         cells = self._with_known_names(cells)
         rows = len(cells.places)
         self.rows += rows
+        self.header_line = cells.header_line
         self._meet_columns(cells)
         features = {}
         classes, weights = np.full(rows, UNLABELLED), np.ones(rows)

@@ -46,6 +46,7 @@ class Result:
         labelled = sum(c.values for c in reader.columns.values() if c.role is Role.LABEL)
         return {
             "source": reader.name,
+            "header_line": reader.header_line,
             "rows": reader.rows,
             "unlabelled": reader.rows - labelled,
             "scored": own.scored,

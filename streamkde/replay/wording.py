@@ -12,6 +12,8 @@ Summary = dict[str, Any]
 def extent(summary: Summary) -> str:
     """How much there was to replay."""
     parts = [_count(summary["rows"], "row", "rows"), _count(summary["classes"], "class", "classes")]
+    if summary["header_line"] > 1:
+        parts[0] += f" below the header on line {summary['header_line']}"
     if summary["unlabelled"]:
         parts.append(f"{summary['unlabelled']:,} without a label (predicted, not learned)")
     if summary["delay"]:

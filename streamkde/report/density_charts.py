@@ -20,8 +20,9 @@ from streamkde.report.style import COLOURS, LIGHT_GREY, legend, literal, prepare
 MOST_CATEGORIES = 6
 GRID_POINTS = 200
 NORMAL_IQR = 1.349
-# Tails beyond these percentiles would squeeze the rest into a corner.
-SHOWN_RANGE = (1, 99)
+# Tails beyond these quantiles would squeeze the rest into a corner.
+SHOWN_RANGE = (0.01, 0.99)
+LARGEST = 1e100  # Keeps an axis, and squares of distances, finite.
 
 
 def plot_densities(result: Result, feature: str, ax: Axes | None = None) -> Axes:
@@ -52,10 +53,11 @@ def values_by_class(result: Result, feature: str) -> dict[object, list]:
 
 
 def _plot_curves(classes: list[list], ax: Axes) -> list:
-    low, high = np.percentile(np.concatenate(classes, dtype=float), SHOWN_RANGE)
+    numbers = [np.array(values, float).clip(-LARGEST, LARGEST) for values in classes]
+    low, high = np.quantile(np.concatenate(numbers), SHOWN_RANGE, method="nearest")
     margin = (high - low or abs(low) or 1) / 10
     grid = np.linspace(low - margin, high + margin, GRID_POINTS)
-    curves = np.array([_kernel_estimate(np.array(values, float), grid) for values in classes])
+    curves = np.array([_kernel_estimate(values, grid) for values in numbers])
     lines = ax.plot(grid, curves.T, color=LIGHT_GREY, linewidth=1)
     for line, colour in zip(lines, COLOURS, strict=False):
         line.set(color=colour, linewidth=1.6, zorder=3)
@@ -67,8 +69,7 @@ def _plot_curves(classes: list[list], ax: Axes) -> list:
 def _kernel_estimate(values: np.ndarray, grid: np.ndarray) -> np.ndarray:
     """With the normal-reference bandwidth, but never too narrow for the grid to show."""
     reference = 1.06 * iqr(values) / NORMAL_IQR * len(values) ** -0.2
-    with np.errstate(over="ignore"):  # A wild value adds nothing here, and rightly so.
-        return norm.pdf(grid[:, None], values, max(reference, 2 * (grid[1] - grid[0]))).mean(axis=1)
+    return norm.pdf(grid[:, None], values, max(reference, 2 * (grid[1] - grid[0]))).mean(axis=1)
 
 
 def _plot_shares(classes: list[list], ax: Axes) -> list:

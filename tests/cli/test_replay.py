@@ -27,6 +27,11 @@ def test_the_summary_shows_columns_scores_and_baselines(run):
         assert name in text
 
 
+def test_lines_above_the_header_are_owned_up_to(run):
+    Path("titled.csv").write_text("Export\n\n" + Path("shop.csv").read_text())
+    assert "400 rows below the header on line 3" in run("replay titled.csv --target label").out
+
+
 def test_a_river_dataset_needs_no_target(run):
     figures = run("replay river:ImageSegments --limit 500 --json").json
     assert (figures["rows"], figures["classes"]) == (500, 7)
@@ -114,6 +119,7 @@ def test_predict_takes_a_model_trained_in_python(run):
         (f"{SHOP} --load shop.csv", "model"),
         (f"{SHOP} --load m.skde --density naive", "keeps its settings"),
         (f"{SHOP} --predictions shop.csv", "overwritten"),
+        (f"{SHOP} --predictions p.xlsx", ".csv"),
         (f"{SHOP} --save no/m.skde", "folder is missing"),
         ("predict nothing.skde shop.csv", "nothing.skde"),
     ],

@@ -88,6 +88,7 @@ def test_a_fault_past_the_limit_does_not_matter(read):
         ("size,label\n", "there are no rows"),
         ("a,a,label\n1,2,x\n", "line 1: 2 columns are named 'a'"),
         ("size,lable\n1,x\n", "no column is named 'label'; did you mean 'lable'"),
+        ("size,town\n1,Lyon\n2,label\n3,Oslo\n", "the columns are 'size', 'town'"),
         ("Title\na;b;c\n1;2;x\n3;4;y\n", "the columns are 'a', 'b', 'c'"),
     ],
 )

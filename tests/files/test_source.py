@@ -87,6 +87,11 @@ def test_a_json_file_gives_what_its_records_give_one_by_one(read, blocks):
     assert list(map(present, read(json_lines(records), roles))) == list(map(present, records))
 
 
+def test_a_new_key_in_every_record_is_refused(read):
+    with pytest.raises(ValueError, match="past the limit of 4,096 features"):
+        read(json_lines({f"k{row}": 1} for row in range(10_000)))
+
+
 def test_the_nan_that_python_writes_is_missing(read):
     assert read('{"x": NaN, "label": 1}') == [{"label": 1}]
 

@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 from matplotlib import pyplot
 from scipy.stats import norm
 
@@ -27,6 +28,16 @@ def test_densities_show_each_class_also_in_a_sorted_file(tmp_path):
         np.testing.assert_allclose(line.get_ydata(), norm.pdf(line.get_xdata(), mean), atol=0.04)
     bars = report.plot_densities(result, "kind").patches
     assert [bar.get_height() for bar in bars] == [1, 0, 0.25, 0.75]
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize("values", [[1e308, -1e308, 1, 2], [5, 5, 5, 5], [0, 0, 0, 0]])
+def test_wild_and_constant_values_can_be_drawn(tmp_path, values):
+    (tmp_path / "odd.csv").write_text("x,label\n" + "".join(f"{x},a\n" for x in values))
+    result = replay(DensityClassifier(), Reader(tmp_path / "odd.csv", Roles("label")))
+    ax = report.plot_densities(result, "x")
+    ax.figure.canvas.draw()
+    assert 0 < ax.lines[0].get_ydata().max() < np.inf
     pyplot.close("all")
 
 
