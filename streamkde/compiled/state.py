@@ -18,7 +18,7 @@ address of each part's table. Compiled code sees a state as a pointer to that ta
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -234,7 +234,7 @@ class Group(State):
         super().__init__(**states)
         self._table[:] = [state.address for state in states.values()]
 
-    def __getattr__(self, method: str) -> Callable[..., None]:
+    def __getattr__(self, method: str) -> Any:
         if method.startswith("_"):
             raise AttributeError(method)
 

@@ -19,6 +19,7 @@ class RowStore(State):
     slots: int = 0
     size: int = 0
     gap: float = 0.0  # the warped value of a missing one
+    is_linear: bool = False  # `warped` holds standard values instead, and nothing of categories
     raw: Array = array(np.float64, "slots", FEATURES, fill=math.nan)
     warped: Array = array(np.float32, FEATURES, "slots")  # feature-major, for distances
     label: Array = array(np.int32, "slots", holds=CLASSES)
@@ -35,10 +36,10 @@ class RowStore(State):
             self.size += 1
         self.held[row.label] += 1
         self.label[slot], self.weight[slot], self.serial[slot] = row.label, row.weight, row.serial
-        gap = self.gap
+        gap, is_linear = self.gap, self.is_linear
         for feature in range(row.space.features):
             self.raw[slot, feature] = row.raw[feature]
-            warped = row.warped[feature]
+            warped = np.float32(row.standard[feature]) if is_linear else row.warped[feature]
             self.warped[feature, slot] = gap if math.isnan(warped) else warped
 
     @compiled
@@ -48,7 +49,10 @@ class RowStore(State):
             if scaling.moved[feature]:
                 for slot in range(self.size):
                     value = scaling.fill(feature, self.raw[slot, feature])
-                    warped = scaling.project(feature, value)
+                    if self.is_linear:
+                        warped = scaling.standardize(feature, value)
+                    else:
+                        warped = scaling.project(feature, value)
                     self.warped[feature, slot] = gap if math.isnan(value) else warped
 
     def pool_with(self, other: RowStore, chosen: Array) -> None:

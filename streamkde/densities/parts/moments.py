@@ -71,9 +71,13 @@ class Moments(State):
 
     @compiled
     def rescale(self, row: Row) -> None:
-        space: Space = row.space
+        self.forget(row.space, row.space.classes)
+
+    @compiled
+    def forget(self, space: Space, classes: int) -> None:
+        """Clear the features that are void."""
         for number in range(space.numbers):
-            for label in range(space.classes if space.void[space.number[number]] else 0):
+            for label in range(classes if space.void[space.number[number]] else 0):
                 self.weight[label, number] = self.squares[label, number] = 0
                 self.mean[label, number] = 0
                 for other in range(space.numbers if self.products.size else 0):

@@ -14,6 +14,11 @@ def check_count(name: str, value: object, least: int = 1) -> None:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
+def check_optional_count(name: str, value: object, least: int = 1) -> None:
+    if value is not None:
+        check_count(name, value, least)
+
+
 def check_positive(name: str, value: object) -> None:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
         raise ValueError(f"{name} must be a positive number, not {value!r}")
