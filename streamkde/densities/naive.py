@@ -15,6 +15,7 @@ from streamkde.compiled.maths import log
 from streamkde.densities.base import Density, Estimate
 from streamkde.densities.parts import settings
 from streamkde.densities.parts.bins import Bins
+from streamkde.densities.parts.coefficients import Coefficients
 from streamkde.densities.parts.forgetting import ChangeAlarm, HalfLife
 from streamkde.densities.parts.marginals import Marginals
 from streamkde.space import Row, Space
@@ -50,9 +51,11 @@ class Naive(Density):
         self.half_life = half_life
 
     def build(self, is_pooled: bool) -> Estimate:
+        is_series = self.marginal == "series"
+        numbers = Coefficients("hermite", None, self.half_life) if is_series else Bins()
         return NaiveEstimate(
             is_pooled=is_pooled,
-            marginals=Marginals(is_pooled, Bins()),
+            marginals=Marginals(is_pooled, numbers),
             half_life=HalfLife(self.half_life),
             alarm=ChangeAlarm(),
         )
