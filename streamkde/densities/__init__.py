@@ -4,16 +4,24 @@ from streamkde.densities.adaptive_parzen import AdaptiveParzen
 from streamkde.densities.base import Density
 from streamkde.densities.gaussian import Gaussian
 from streamkde.densities.histograms import Histograms
+from streamkde.densities.mixture import Mixture
 from streamkde.densities.naive import Naive
+from streamkde.densities.nearest_neighbors import NearestNeighbors
+from streamkde.densities.parzen import Parzen
 from streamkde.densities.pool import Pool
+from streamkde.densities.series import Series
 
 __all__ = [
     "AdaptiveParzen",
     "Density",
     "Gaussian",
     "Histograms",
+    "Mixture",
     "Naive",
+    "NearestNeighbors",
+    "Parzen",
     "Pool",
+    "Series",
     "catalog",
 ]
 
