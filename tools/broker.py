@@ -1,0 +1,158 @@
+"""A throwaway Apache Kafka broker on loopback, run from its Maven jars.
+
+`python -m tools.broker` runs one in the foreground. The tests, the Kafka demo and the Kafka
+benchmark each start their own on a free port.
+"""
+
+import contextlib
+import hashlib
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Self
+
+POM = Path(__file__).with_name("pom.xml")
+CACHE = POM.parent.parent / ".kafka_cache"
+HOST = "127.0.0.1"
+FOREGROUND_PORT = 19092
+CLUSTER_ID = "c3RyZWFta2RlLWJyb2tlcg"  # any 16 bytes in base64
+START_SECONDS = 120  # a few are enough, unless the machine is very busy
+STARTED = "Kafka Server started"
+
+ONE_NODE = {
+    "node.id": 1,
+    "process.roles": "broker,controller",
+    "controller.listener.names": "CONTROLLER",
+    "inter.broker.listener.name": "PLAINTEXT",
+    "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL",
+    "offsets.topic.replication.factor": 1,
+    "offsets.topic.num.partitions": 2,
+    "transaction.state.log.replication.factor": 1,
+    "transaction.state.log.min.isr": 1,
+    "transaction.state.log.num.partitions": 2,
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
+    "group.initial.rebalance.delay.ms": 0,
+    "log.cleaner.dedupe.buffer.size": 8 << 20,
+}
+
+
+def missing_tools() -> list[str]:
+    return [tool for tool in ("java", "mvn") if shutil.which(tool) is None]
+
+
+def free_port() -> int:
+    with socket.create_server((HOST, 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def fetch_jars() -> Path:
+    """The folder of Kafka's jars, which Maven fills on first use."""
+    if missing := missing_tools():
+        raise SystemExit(f"A broker needs Java 17+ and Maven; not found: {', '.join(missing)}.")
+    jars = CACHE / hashlib.sha256(POM.read_bytes()).hexdigest()[:12]
+    if not jars.exists():
+        print("Fetching Kafka's jars with Maven...", file=sys.stderr)
+        partial = jars.with_suffix(".partial")
+        copy = ["dependency:copy-dependencies", f"-DoutputDirectory={partial}"]
+        subprocess.run(["mvn", "--quiet", "--batch-mode", "--file", POM, *copy], check=True)
+        partial.rename(jars)
+    return jars
+
+
+class Broker:
+    """A Kafka node that runs for the length of a `with` block, and then leaves nothing behind.
+
+    `settings` are server properties. `listener` is one more listener, and `join` is a running
+    broker whose cluster this one joins.
+    """
+
+    def __init__(
+        self,
+        port: int | None = None,
+        settings: Mapping[str, object] | None = None,
+        listener: str | None = None,
+        join: "Broker | None" = None,
+    ) -> None:
+        self.address = f"{HOST}:{port or free_port()}"
+        self._controller: str = join._controller if join else f"{HOST}:{free_port()}"
+        self._standalone = join is None
+        listeners = [f"PLAINTEXT://{self.address}", listener]
+        self._settings = {**ONE_NODE, "controller.quorum.bootstrap.servers": self._controller}
+        if join:
+            self._settings |= {"node.id": 2, "process.roles": "broker"}
+        else:
+            listeners.append(f"CONTROLLER://{self._controller}")
+        self._settings |= {"listeners": ",".join(filter(None, listeners)), **(settings or {})}
+
+    def __enter__(self) -> Self:
+        with contextlib.ExitStack() as cleanup:
+            self._folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="kafka-")))
+            self._format()
+            self.start()
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with self._cleanup:
+            self.kill()
+
+    def start(self) -> None:
+        """Start the process on the data it has, and wait until it serves clients."""
+        log = self._folder / "server.log"
+        with log.open("w") as output:
+            command = self._java("kafka.Kafka", str(self._properties))
+            self._process = subprocess.Popen(command, stdout=output, stderr=output)
+        deadline = time.monotonic() + START_SECONDS
+        try:
+            while STARTED not in log.read_text():
+                if self._process.poll() is not None or time.monotonic() > deadline:
+                    raise RuntimeError(f"Kafka did not start:\n{log.read_text()[-3000:]}")
+                time.sleep(0.1)
+        except BaseException:
+            self.kill()
+            raise
+
+    def stop(self) -> None:
+        """Shut down in good order."""
+        self._process.terminate()
+        self.wait()
+
+    def kill(self) -> None:
+        self._process.kill()
+        self.wait()
+
+    def wait(self) -> None:
+        self._process.wait()
+
+    def _format(self) -> None:
+        self._properties = self._folder / "server.properties"
+        settings = {**self._settings, "log.dirs": self._folder / "data"}
+        self._properties.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+        quorum = "--standalone" if self._standalone else "--no-initial-controllers"
+        arguments = ["format", quorum, "-t", CLUSTER_ID, "-c", str(self._properties)]
+        command = self._java("kafka.tools.StorageTool", *arguments)
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+
+    @staticmethod
+    def _java(*arguments: str) -> list[str]:
+        # The quick compiler and the serial collector leave the cores to the clients.
+        options = ["-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Dlog4j2.level=INFO"]
+        return ["java", *options, "-cp", f"{fetch_jars()}/*", *arguments]
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt), Broker(FOREGROUND_PORT) as broker:
+        print(f"Kafka is at {broker.address}. Ctrl-C stops it and deletes its data.", flush=True)
+        broker.wait()
+        raise SystemExit("Kafka has stopped by itself.")
+
+
+if __name__ == "__main__":
+    main()
