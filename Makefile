@@ -21,3 +21,14 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+.PHONY: broker demo-kafka bench-kafka
+
+broker:
+	exec $(PYTHON) -m tools.broker
+
+demo-kafka: $(READY)
+	$(BIN)/python -m demos.kafka_loop
+
+bench-kafka: $(READY)
+	$(BIN)/python -m benchmarks.kafka_speed

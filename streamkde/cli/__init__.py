@@ -8,12 +8,13 @@ import sys
 
 import typer
 
-from streamkde.cli import models, replay
+from streamkde.cli import kafka, models, replay
 from streamkde.cli.console import one_line_errors
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (replay.replay, replay.predict, models.inspect, models.merge):
     app.command()(command)
+app.add_typer(kafka.commands)
 
 
 @app.callback()

@@ -1,0 +1,101 @@
+"""Send recorded rows to a topic, as JSON records."""
+
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import msgspec
+from kafka import KafkaProducer
+from kafka.errors import KafkaError
+
+from streamkde.kafka.cluster import Cluster
+from streamkde.kafka.errors import ServiceError
+from streamkde.kafka.messages import look_up
+from streamkde.kafka.topics import BROKER_DEFAULT, Topics
+from streamkde.kafka.writer import discard
+from streamkde.records import as_category
+
+Row = Mapping[str, Any]
+
+CATCH_UP_SECONDS = 0.1
+MAX_IN_FLIGHT = 20_000  # records; the client would buffer without bound
+PATIENCE_SECONDS = 60  # enough for a broker to restart
+
+
+def produce(
+    rows: Iterable[Row],
+    cluster: Cluster,
+    topic: str,
+    *,
+    key: str | None = None,
+    rate: float | None = None,
+    partitions: int | None = None,
+) -> int:
+    """Send `rows` flat out, or at `rate` a second, and return how many there were.
+
+    The field `key` gives each record its key. A missing topic is created, with `partitions`.
+    """
+    if rate is not None and not rate > 0:
+        raise ValueError("--rate must be above zero")
+    sender = None
+    try:
+        with cluster.admin() as admin:
+            Topics(admin).ensure(topic, partitions or BROKER_DEFAULT)
+        with _Sender(cluster.producer(), topic) as sender:
+            for number, row in enumerate(_paced(rows, rate) if rate else rows):
+                sender.send(_key(row, key, number) if key else None, msgspec.json.encode(row))
+        return sender.delivered
+    except KafkaError as error:
+        delivered = sender.delivered if sender else 0
+        raise ServiceError(f"stopped after {delivered:,} delivered rows: {error}") from None
+
+
+class _Sender:
+    """Sees every record arrive, also when a later row turns out to be bad."""
+
+    def __init__(self, producer: KafkaProducer, topic: str) -> None:
+        self.delivered = 0
+        self._producer = producer
+        self._topic = topic
+        self._in_flight: deque[Any] = deque()
+
+    def __enter__(self) -> "_Sender":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        try:
+            self._await_all_but(0)
+        finally:
+            discard(self._producer)
+
+    def send(self, key: bytes | None, value: bytes) -> None:
+        self._in_flight.append(self._producer.send(self._topic, value, key))
+        self._await_all_but(MAX_IN_FLIGHT)
+
+    def _await_all_but(self, records: int) -> None:
+        while len(self._in_flight) > records:
+            oldest = self._in_flight.popleft()
+            if not oldest.succeeded():
+                try:
+                    oldest.get(PATIENCE_SECONDS)
+                except KafkaError:
+                    self._in_flight.clear()
+                    raise
+            self.delivered += 1
+
+
+def _paced(rows: Iterable[Row], rate: float) -> Iterator[Row]:
+    """After a stall, catch up by a little only: a burst is not what was asked for."""
+    due = time.monotonic()
+    for row in rows:
+        time.sleep(max(due - time.monotonic(), 0))
+        due = max(due, time.monotonic() - CATCH_UP_SECONDS) + 1 / rate
+        yield row
+
+
+def _key(row: Row, name: str, number: int) -> bytes:
+    value = as_category(look_up(row, name))
+    if value is None:
+        raise ValueError(f"row {number + 1} has no {name!r} for its key")
+    return str(value).encode()

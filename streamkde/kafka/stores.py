@@ -1,0 +1,112 @@
+"""Where a model is kept: in a file, or in a compacted topic. Both hold the same bytes."""
+
+import hashlib
+from collections.abc import Callable, Hashable
+from pathlib import Path
+
+import msgspec
+from kafka import TopicPartition
+
+from streamkde import archive
+from streamkde.kafka.cluster import Cluster
+from streamkde.kafka.errors import ServiceError
+from streamkde.kafka.job import Job
+from streamkde.kafka.topics import Topics
+from streamkde.kafka.writer import Message
+
+Commit = Callable[[list[Message]], None]
+
+CHUNK_BYTES = 500_000  # half of what a broker takes by default
+SEGMENT_BYTES = 64 << 20  # only closed segments are compacted, and the default size is 1 GB
+MANIFEST = b"manifest"
+
+
+class ModelFile:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def prepare(self) -> None:
+        """Get ready to write."""
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+
+    def version(self) -> Hashable:
+        """A cheap value that changes with every save."""
+        try:
+            status = self._path.stat()
+        except FileNotFoundError:
+            return None
+        return status.st_ino, status.st_mtime_ns, status.st_size
+
+    def read(self) -> bytes | None:
+        return self._path.read_bytes() if self._path.exists() else None
+
+    def write(self, data: bytes, commit: Commit) -> None:
+        """Save `data`, unless `commit` shows that another learner has taken over."""
+        commit([])
+        archive.write(self._path, data)
+
+
+class Manifest(msgspec.Struct):
+    generation: int
+    chunks: int
+    sha256: str
+
+    def chunk_keys(self) -> list[bytes]:
+        # Generations take turns at two sets of keys. So compaction bounds the topic, and yet
+        # leaves the previous generation to whoever is reading it.
+        return [f"{self.generation % 2}/{chunk}".encode() for chunk in range(self.chunks)]
+
+
+class ModelTopic:
+    """Each save is one transaction: the chunks, and then their manifest."""
+
+    def __init__(self, name: str, cluster: Cluster, topics: Topics) -> None:
+        self._partition = TopicPartition(name, 0)
+        self._cluster = cluster
+        self._topics = topics
+        self._generation = 0
+
+    def prepare(self) -> None:
+        self._topics.ensure_compacted(self._partition.topic, SEGMENT_BYTES)
+
+    def version(self) -> int:
+        if self._topics.find(self._partition.topic) is None:
+            return 0
+        return self._topics.ends([self._partition], "read_committed")[self._partition]
+
+    def read(self) -> bytes | None:
+        """The newest model. The topic may be long, so read ever more of it from its end."""
+        values: dict[bytes, bytes] = {}
+        end, length = self.version(), 4
+        while end > 0:
+            start = max(end - length, 0)
+            earlier = self._cluster.read(self._partition, start, end)
+            values = {record.key: record.value for record in earlier} | values
+            if data := self._assemble(values):
+                return data
+            end, length = start, 2 * length
+        if values:
+            raise ServiceError(f"the topic {self._partition.topic!r} holds no whole model")
+        return None
+
+    def write(self, data: bytes, commit: Commit) -> None:
+        chunks = [data[start : start + CHUNK_BYTES] for start in range(0, len(data), CHUNK_BYTES)]
+        manifest = Manifest(self._generation + 1, len(chunks), hashlib.sha256(data).hexdigest())
+        values = dict(zip(manifest.chunk_keys(), chunks, strict=True))
+        values[MANIFEST] = msgspec.json.encode(manifest)
+        commit([Message(self._partition.topic, key, value, 0) for key, value in values.items()])
+        self._generation = manifest.generation
+
+    def _assemble(self, values: dict[bytes, bytes]) -> bytes | None:
+        if not values.get(MANIFEST):
+            return None
+        manifest = msgspec.json.decode(values[MANIFEST], type=Manifest)
+        self._generation = manifest.generation
+        data = b"".join(values.get(key) or b"" for key in manifest.chunk_keys())
+        return data if hashlib.sha256(data).hexdigest() == manifest.sha256 else None
+
+
+def open_store(job: Job, cluster: Cluster, topics: Topics) -> ModelFile | ModelTopic:
+    if job.model_topic is None:
+        return ModelFile(Path(job.model))
+    return ModelTopic(job.model_topic, cluster, topics)

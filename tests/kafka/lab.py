@@ -1,0 +1,265 @@
+"""One test's topics and processes. It reads and writes with bare kafka-python."""
+
+import contextlib
+import json
+import random
+import subprocess
+import sys
+import threading
+import time
+import uuid
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.admin import ConfigResource
+
+import streamkde
+from streamkde import DensityClassifier
+from streamkde.kafka import Cluster, Job, Learner, Roles, Server
+
+PATIENCE = 120  # seconds; only a failing test waits this long
+CLIENT = {"retry_backoff_ms": 10, "reconnect_backoff_max_ms": 500}
+
+
+def make_rows(count, seed=0):
+    """Three overlapping classes, with two numbers and a category."""
+    rng = random.Random(seed)
+    rows = []
+    for _ in range(count):
+        kind = rng.randrange(3)
+        rows.append(
+            {
+                "length": round(rng.gauss(2 * kind, 1), 4),
+                "width": round(rng.gauss(kind % 2, 1), 4),
+                "colour": rng.choice(["red", "green", "blue"][: kind + 1]),
+                "label": "abc"[kind],
+            }
+        )
+    return rows
+
+
+def without(row, *names):
+    return {name: value for name, value in row.items() if name not in names}
+
+
+def label_counts(rows):
+    return Counter(row["label"] for row in rows)
+
+
+def trained(rows, model=None):
+    model = model or DensityClassifier()
+    for row in rows:
+        model.learn_one(without(row, "label"), row["label"])
+    return model
+
+
+def assert_same_model(model, expected):
+    assert model.class_counts == expected.class_counts
+    for row in make_rows(50, seed=99):
+        x = without(row, "label")
+        assert model.predict_proba_one(x) == expected.predict_proba_one(x)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+
+
+class Command:
+    """A `streamkde` process."""
+
+    def __init__(self, arguments, log):
+        self._log = log
+        with log.open("w") as output:
+            command = [sys.executable, "-m", "streamkde", *map(str, arguments)]
+            self.process = subprocess.Popen(command, stdout=output, stderr=output, cwd=log.parent)
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def wait_for(self, text):
+        wait_until(lambda: text in self.log or self.process.poll() is not None)
+        assert text in self.log
+        return self
+
+    def exit_code(self):
+        return self.process.wait(PATIENCE)
+
+    def succeeds(self):
+        assert self.exit_code() == 0, self.log
+
+    def stop(self):
+        self.process.terminate()
+        self.succeeds()
+
+    def kill(self):
+        assert self.process.poll() is None, self.log
+        self.process.kill()
+        self.process.wait()
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+        print(self.log)  # pytest shows it if the test has failed
+
+
+class Lab(contextlib.ExitStack):
+    def __init__(self, address, folder):
+        super().__init__()
+        self.address, self.folder = address, folder
+        self.cluster = Cluster(address)
+        self.name = uuid.uuid4().hex[:8]
+        self.events, self.labels = f"{self.name}-events", f"{self.name}-labels"
+        self.output = f"{self.name}-predictions"
+        self.dead_letters = f"{self.output}.dead-letters"
+        self.state = f"streamkde.{self.events}.{self.output}.state"
+        self.model = folder / "model.skde"
+        self.sent = []  # the coordinates of every record sent
+        self._threads = self.enter_context(ThreadPoolExecutor(8))
+
+    # The broker
+
+    def admin(self):
+        return KafkaAdminClient(bootstrap_servers=self.address, **CLIENT)
+
+    def create(self, topic, partitions=1, **configs):
+        with self.admin() as admin:
+            wanted = {topic: {"num_partitions": partitions, "configs": _dotted(configs)}}
+            admin.create_topics(wanted, wait_for_metadata=True)
+
+    def configure(self, topic, **configs):
+        with self.admin() as admin:
+            admin.alter_configs([ConfigResource("TOPIC", topic, _dotted(configs))])
+            described = lambda: admin.describe_configs([ConfigResource("TOPIC", topic)])  # noqa: E731
+            for name, value in _dotted(configs).items():
+                wait_until(lambda: described()["topic"][topic][name]["value"] == value)  # noqa: B023
+
+    def delete(self, topic):
+        with self.admin() as admin:
+            admin.delete_topics([topic])
+            wait_until(lambda: topic not in admin.list_topics())
+
+    def expire(self, topic, before):
+        """Do what retention does."""
+        with self.admin() as admin:
+            admin.delete_records({TopicPartition(topic, 0): before})
+
+    def producer(self, **settings):
+        return KafkaProducer(bootstrap_servers=self.address, **CLIENT, **settings)
+
+    def send(self, values, topic=None, key=None, **settings):
+        with self.producer(linger_ms=5, **settings) as producer:
+            self._note([producer.send(topic or self.events, _encode(v), key) for v in values])
+
+    @contextlib.contextmanager
+    def feeding(self, records, rate):
+        """Send pairs of a topic and a row at `rate` a second, until the block ends."""
+        done, fed = threading.Event(), []
+
+        def feed():
+            with self.producer(linger_ms=20) as producer:
+                futures = []
+                for topic, row in records:
+                    if done.wait(1 / rate):
+                        break
+                    futures.append(producer.send(topic, _encode(row)))
+                    fed.append(row)
+                self._note(futures)
+
+        feeder = self._threads.submit(feed)
+        try:
+            yield fed
+        finally:
+            done.set()
+            feeder.result(PATIENCE)
+
+    def records(self, topic, isolation="read_committed"):
+        """All that a reader can see of a topic now."""
+        settings = {"isolation_level": isolation, "fetch_max_wait_ms": 10, **CLIENT}
+        with KafkaConsumer(bootstrap_servers=self.address, **settings) as consumer:
+            partitions = [TopicPartition(topic, n) for n in consumer.partitions_for_topic(topic)]
+            if not partitions:
+                return []
+            consumer.assign(partitions)
+            consumer.seek_to_beginning()
+            ends, found = consumer.end_offsets(partitions), []
+            while any(consumer.position(each) < end for each, end in ends.items()):
+                found += [record for read in consumer.poll(20).values() for record in read]
+            return found
+
+    def read(self, topic=None):
+        return [json.loads(record.value) for record in self.records(topic or self.output)]
+
+    def wait_for_results(self, count):
+        wait_until(lambda: len(self.records(self.output)) >= count)
+
+    def assert_one_result_each(self, topic=None):
+        expected = sorted(place for place in self.sent if place[0] == (topic or self.events))
+        self.wait_for_results(len(expected) - len(self.records(self.dead_letters)))
+        results = self.read() + self.read(self.dead_letters)
+        assert sorted((r["topic"], r["partition"], r["offset"]) for r in results) == expected
+
+    def _note(self, futures):
+        places = [future.get(PATIENCE) for future in futures]
+        self.sent += [(place.topic, place.partition, place.offset) for place in places]
+
+    # Services in this process
+
+    def job(self, **options):
+        usual = {"topic": self.events, "output": self.output, "model": self.model}
+        return Job(**{**usual, "roles": Roles("label"), **options})
+
+    def learner(self, first=None, serializer=None, **options):
+        return Learner(first or DensityClassifier(), self.cluster, self.job(**options), serializer)
+
+    def learn(self, first=None, serializer=None, **options):
+        """Run a learner to the end of its topics."""
+        learner = self.learner(first, serializer, stop_at_end=True, **options)
+        self.start(learner).result(PATIENCE)
+        return learner
+
+    def learn_without_saving(self, **options):
+        """Leave things as a crash does: the journal is ahead of the saved model."""
+        before = self.model.read_bytes()
+        self.learn(**options)
+        self.model.write_bytes(before)
+
+    def server(self, serializer=None, **options):
+        return Server(self.cluster, self.job(**{"roles": Roles(), **options}), serializer)
+
+    def start(self, service):
+        running = self._threads.submit(service.run)
+        self.callback(service.stop)
+        return running
+
+    def saved(self):
+        return streamkde.load(self.model)
+
+    # Commands
+
+    def command(self, *arguments):
+        command = Command(arguments, self.folder / f"{uuid.uuid4().hex}.log")
+        self.callback(command.close)
+        return command
+
+    def consume(self, *more):
+        return self.command("consume", "--target", "label", *self._usual(), *more)
+
+    def serve(self, *more):
+        return self.command("serve", *self._usual(), *more)
+
+    def _usual(self):
+        topics = ["--topic", self.events, "--output", self.output]
+        return ["--bootstrap-servers", self.address, *topics, "--model", self.model]
+
+
+def _dotted(configs):
+    return {name.replace("_", "."): str(value) for name, value in configs.items()}
+
+
+def _encode(value):
+    return json.dumps(value).encode() if isinstance(value, dict) else value

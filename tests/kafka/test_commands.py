@@ -1,0 +1,101 @@
+import csv
+import socket
+import urllib.request
+
+import pytest
+from kafka import TopicPartition
+from prometheus_client.parser import text_string_to_metric_families
+
+import streamkde
+from streamkde import densities
+from streamkde.kafka import produce
+from tests.kafka.lab import assert_same_model, make_rows, wait_until
+from tools.broker import free_port
+
+ROWS = make_rows(300)
+
+
+def write_csv(path, rows):
+    with path.open("w", newline="") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
+
+
+def test_produce_and_consume_give_the_model_of_replay(lab):
+    rows = [{"ref": n, "zip": 100 + n % 5, "w": 1 + n % 2, **row} for n, row in enumerate(ROWS)]
+    source = write_csv(lab.folder / "rows.csv", rows)
+    options = ["--ignore", "ref", "--categorical", "zip", "--weight", "w", "--density", "gaussian"]
+    options += ["--loss", "a:b=3", "--reject-cost", 0.2]
+    where = ["--topic", lab.events, "--bootstrap-servers", lab.address]
+
+    producer = lab.command("produce", source, *where, "--key", "ref", "--limit", 250)
+    replayed = lab.folder / "replayed.skde"
+    replay = ["replay", source, "--target", "label", "--limit", 250, "--save", replayed]
+    lab.command(*replay, *options).succeeds()
+    producer.succeeds()
+    lab.consume(*options, "--stop-at-end").succeeds()
+
+    assert "sent 250 records" in producer.log
+    assert isinstance(lab.saved().density, densities.Gaussian)
+    assert lab.saved().features["zip"] == "category"
+    assert_same_model(lab.saved(), streamkde.load(replayed))
+    assert [record.key for record in lab.records(lab.output)] == [b"%d" % n for n in range(250)]
+    assert "unsure" in {result["prediction"] for result in lab.read()}
+
+
+def test_produce_keeps_to_a_rate(lab):
+    assert produce(ROWS[:51], lab.cluster, lab.events, rate=100, partitions=2) == 51
+    times = [record.timestamp for record in lab.records(lab.events)]
+    assert len(times) == 51
+    assert max(times) - min(times) >= 350  # half a second, less what a stall may make up
+
+
+def test_produce_delivers_the_rows_before_a_bad_one(lab):
+    with pytest.raises(ValueError, match="row 3 has no 'ref'"):
+        produce([{"ref": 1}, {"ref": 2}, {}], lab.cluster, lab.events, key="ref")
+    assert lab.read(lab.events) == [{"ref": 1}, {"ref": 2}]
+
+
+def test_a_missing_topic_gets_one_line(lab):
+    learner, server = lab.consume(), lab.serve()
+    for command in (learner, server):
+        assert command.exit_code() == 1
+        (line,) = command.log.splitlines()
+        assert f"the topic '{lab.events}' does not exist" in line
+
+
+def test_status_line_metrics_and_group_offsets(lab):
+    lab.create(lab.events)
+    lab.send([*ROWS, b"\x1b[2J"])
+    port = free_port()
+    learner = lab.consume("--metrics-port", port).wait_for("301 records")
+    with urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics") as page:
+        families = text_string_to_metric_families(page.read().decode())
+    metrics = {sample.name: sample.value for family in families for sample in family.samples}
+
+    hits = [result["prediction"] == ROWS[result["offset"]]["label"] for result in lab.read()]
+    assert metrics["streamkde_accuracy"] == sum(hits) / 300
+    assert metrics["streamkde_records_total"] == 301
+    assert metrics["streamkde_dead_letters_total"] == 1
+    assert metrics["streamkde_lag"] == 0
+    assert metrics["streamkde_records_per_second"] >= 0
+    assert metrics["streamkde_save_age_seconds"] > 0
+    assert f"latest dead letter {lab.events}/0@300: the record is not valid JSON" in learner.log
+
+    group = lab.state.removesuffix(".state")
+    with lab.admin() as admin:
+        offsets = lambda: admin.list_group_offsets(group)[group]  # noqa: E731
+        wait_until(lambda: offsets()[TopicPartition(lab.events, 0)].offset == 301)
+    learner.stop()
+
+
+def test_a_metrics_port_that_is_taken(lab):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        with (
+            pytest.raises(OSError, match=f"cannot serve metrics on 127.0.0.1:{port}"),
+            lab.learner().status.exported(port),
+        ):
+            pass

@@ -1,0 +1,38 @@
+import pickle
+import random
+
+import pytest
+from river import dummy
+
+from streamkde.kafka import ServiceError
+from tests.kafka.lab import make_rows, wait_until
+
+
+def large_model():
+    model = dummy.PriorClassifier()
+    model.ballast = random.Random(0).randbytes(1_600_000)
+    return model
+
+
+def test_a_large_model_in_chunks_survives_compaction(lab):
+    topic = f"{lab.name}-model"
+    lab.create(lab.events)
+    eager = {"segment_bytes": 1 << 20, "min_cleanable_dirty_ratio": 0}
+    lab.create(topic, cleanup_policy="compact", **eager)
+    for _ in range(3):
+        lab.send(make_rows(10))
+        lab.learn(large_model(), pickle, model=f"kafka:{topic}")
+
+    # Six saves of four chunks shrink to two generations, their manifest, and the open segment.
+    wait_until(lambda: len(lab.records(topic)) <= 2 * 4 + 1 + 3)
+    assert max(len(record.value) for record in lab.records(topic)) < 512 << 10
+    model = lab.learn(dummy.PriorClassifier(), pickle, model=f"kafka:{topic}").model
+    assert (model.n, model.ballast) == (30, large_model().ballast)
+
+
+def test_an_ordinary_topic_is_not_used_for_a_model(lab):
+    lab.create(lab.events)
+    lab.create(lab.labels)
+    with pytest.raises(ServiceError, match=r"cleanup.policy=compact"):
+        lab.learn(model=f"kafka:{lab.labels}")
+    assert lab.records(lab.labels) == []
