@@ -36,9 +36,14 @@ def parse_density(text: str) -> densities.Density:
 
 
 def describe_density(density: densities.Density | None) -> str:
-    """An estimator and its settings on one line."""
-    text = " ".join(repr(density or densities.Pool()).split())
-    return text.replace(" (", "(").replace("( ", "(").replace(" )", ")").replace("members=()", "")
+    """An estimator and its settings, written as --density takes them."""
+    density = density or densities.Pool()
+    if isinstance(density, densities.Pool):
+        parts = list(map(describe_density, density.members))
+    else:
+        names = inspect.signature(type(density)).parameters
+        parts = [f"{name}={getattr(density, name)!r}" for name in names]
+    return f"{type(density).__name__}({', '.join(parts)})"
 
 
 def import_density(path: str) -> type[densities.Density]:

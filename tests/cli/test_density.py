@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from streamkde import densities
-from streamkde.cli.density import parse_density
+from streamkde.cli.density import describe_density, parse_density
 
 OWN = """
 from streamkde.densities import Density
@@ -46,6 +46,7 @@ def test_every_estimator_has_a_name(name):
 )
 def test_settings_and_pools(text, expected):
     assert repr(parse_density(text)) == repr(expected)
+    assert repr(parse_density(describe_density(expected))) == repr(expected)
 
 
 @pytest.mark.parametrize(
@@ -75,4 +76,5 @@ def test_an_estimator_of_your_own_is_run_saved_and_loaded(run, monkeypatch, form
     refused = run("predict m.skde second.csv")
     assert refused.status == 1
     assert "NearestMean" in refused.err
+    assert "feature='amount'" in run("inspect m.skde --import own:NearestMean").out
     assert run("predict m.skde second.csv --import own:NearestMean").out.count("\n") == 201
