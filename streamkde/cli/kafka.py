@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import logging
 import signal
 from pathlib import Path
@@ -17,6 +18,10 @@ from streamkde.cli.options import option
 if TYPE_CHECKING:
     from streamkde.kafka import Cluster
     from streamkde.kafka.service import Service
+
+# Objects made between collections. At Python's 700, searching each batch for cycles over and over
+# takes a seventh of a learner's time.
+GC_THRESHOLD = 100_000
 
 commands = typer.Typer()
 
@@ -221,6 +226,7 @@ def _run(service: Service, metrics_port: int | None, metrics_host: str) -> None:
 
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, stop)
+    gc.set_threshold(GC_THRESHOLD)
     with announce_compiling(), contextlib.ExitStack() as metrics:
         if metrics_port:
             metrics.enter_context(service.status.exported(metrics_port, metrics_host))

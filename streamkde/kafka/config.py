@@ -25,7 +25,7 @@ DEFAULTS = {
     # The broker gathers a batch for up to 50 ms, so a slow stream needs few transactions.
     "fetch_min_bytes": 64 << 10,
     "fetch_max_wait_ms": 50,
-    "max_poll_records": 5_000,
+    "max_poll_records": 10_000,
     # Few large requests cost far less than many small ones. A commit does not wait to linger.
     "batch_size": 256 << 10,
     "linger_ms": 20,

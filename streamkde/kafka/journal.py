@@ -130,7 +130,7 @@ class Journal:
         return self._message(key, msgspec.json.encode(entry))
 
     def _message(self, key: str, value: bytes | None) -> Message:
-        return Message(self.topic, key.encode(), value, 0)
+        return self.topic, 0, key.encode(), value
 
 
 def _overlap(one: str, other: str) -> bool:

@@ -148,9 +148,11 @@ class Learner(Service):
     def _check(self) -> None:
         super()._check()
         self._commit_as_owner([], self._offsets)
+        if not self._store.holds_last_write():
+            self._save()
 
     def _finish(self) -> None:
-        if self._place.step > self._saved_step:
+        if self._place.step > self._saved_step or not self._store.holds_last_write():
             self._save()
         self._commit_as_owner([], self._offsets)
 

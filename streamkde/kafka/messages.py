@@ -7,8 +7,8 @@ import msgspec
 
 from streamkde.records import Role, flatten, matching
 
-# Half of what a broker takes by default, which leaves room for the key and a prediction.
-MAX_RECORD_BYTES = 512 << 10
+MAX_PREDICTION_BYTES = 1_000_000  # about what a broker takes by default
+MAX_RECORD_BYTES = 512 << 10  # half of that, since a prediction repeats the key and the id
 # How much of a record a dead letter keeps. Escaped for JSON, a byte can take six.
 KEPT_BYTES = 16 << 10
 KEPT_REASON = 1000
@@ -61,7 +61,10 @@ def write_prediction(
         "partition": record.partition,
         "offset": record.offset,
     }
-    return _encode(fields if identity is None else {**fields, "id": identity})
+    value = _encode(fields if identity is None else {**fields, "id": identity})
+    if len(value) + len(record.key or b"") > MAX_PREDICTION_BYTES:
+        raise ValueError("the prediction, with the record's key and id, is too large for Kafka")
+    return value
 
 
 def write_dead_letter(record: Record, reason: str) -> tuple[bytes | None, bytes]:

@@ -1,5 +1,6 @@
 """Send recorded rows to a topic, as JSON records."""
 
+import itertools
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
@@ -38,7 +39,9 @@ def produce(
     """
     if rate is not None and not rate > 0:
         raise ValueError("--rate must be above zero")
-    sender = None
+    rows = iter(rows)
+    first = list(itertools.islice(rows, 1))  # a source that cannot be read creates no topic
+    rows, sender = itertools.chain(first, rows), None
     try:
         with cluster.admin() as admin:
             Topics(admin).ensure(topic, partitions or BROKER_DEFAULT)

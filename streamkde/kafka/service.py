@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from kafka import KafkaConsumer, TopicPartition
 from kafka.consumer.fetcher import ConsumerRecord
 from kafka.errors import KafkaError, NoOffsetForPartitionError
+from kafka.partitioner import murmur2
 
 from streamkde.archive import ModelFileError
 from streamkde.kafka.checkpoint import Checkpoint, Codec
@@ -140,11 +141,11 @@ class Service(abc.ABC):
     def _results(self, outcome: Outcome) -> Iterator[Message]:
         output, partitions = self.job.output, self._output_partitions
         for record, value in outcome.predictions:
-            # Records without a key keep the order that they had in their partition.
-            partition = record.partition % partitions if record.key is None else None
-            yield Message(output, record.key, value, partition)
+            # A key goes where Kafka's own clients put it. Without one, a partition keeps its order.
+            spread = record.partition if record.key is None else murmur2(record.key) & 0x7FFFFFFF
+            yield output, spread % partitions, record.key, value
         for key, value in outcome.dead_letters:
-            yield Message(self.job.dead_letter_topic, key, value)
+            yield self.job.dead_letter_topic, 0, key, value
 
     def _load(self) -> Checkpoint | None:
         data = self._store.read()

@@ -24,6 +24,7 @@ MANIFEST = b"manifest"
 class ModelFile:
     def __init__(self, path: Path) -> None:
         self._path = path
+        self._written: Hashable = None
 
     def prepare(self) -> None:
         """Get ready to write."""
@@ -44,6 +45,11 @@ class ModelFile:
         """Save `data`, unless `commit` shows that another learner has taken over."""
         commit([])
         archive.write(self._path, data)
+        self._written = self.version()
+
+    def holds_last_write(self) -> bool:
+        """A learner that froze between its commit and its write can wake and overwrite a file."""
+        return self.version() == self._written
 
 
 class Manifest(msgspec.Struct):
@@ -94,8 +100,11 @@ class ModelTopic:
         manifest = Manifest(self._generation + 1, len(chunks), hashlib.sha256(data).hexdigest())
         values = dict(zip(manifest.chunk_keys(), chunks, strict=True))
         values[MANIFEST] = msgspec.json.encode(manifest)
-        commit([Message(self._partition.topic, key, value, 0) for key, value in values.items()])
+        commit([(self._partition.topic, 0, key, value) for key, value in values.items()])
         self._generation = manifest.generation
+
+    def holds_last_write(self) -> bool:
+        return True  # the broker refuses the writes of a displaced learner
 
     def _assemble(self, values: dict[bytes, bytes]) -> bytes | None:
         if not values.get(MANIFEST):

@@ -12,6 +12,8 @@ from streamkde.kafka.errors import ServiceError
 log = logging.getLogger(__name__)
 
 BROKER_DEFAULT = -1
+# By default the markers of spent transactions stay for a day, and a start would read a million.
+COMPACTED = {"cleanup.policy": "compact", "delete.retention.ms": "300000"}
 
 
 class Topic(NamedTuple):
@@ -58,7 +60,7 @@ class Topics:
 
     def ensure_compacted(self, name: str, segment_bytes: int) -> None:
         """Create a topic that keeps the last value of each key, or check that it is one."""
-        self.ensure(name, 1, {"cleanup.policy": "compact", "segment.bytes": str(segment_bytes)})
+        self.ensure(name, 1, {**COMPACTED, "segment.bytes": str(segment_bytes)})
         asked = [ConfigResource("TOPIC", name, ["cleanup.policy"])]
         configs = self._admin.describe_configs(asked, config_filter="all")["topic"][name]
         if configs.get("cleanup.policy", {}).get("value", "compact") != "compact":

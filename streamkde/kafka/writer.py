@@ -4,20 +4,17 @@ import contextlib
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
-from typing import NamedTuple, Self
+from typing import Self
 
 from kafka import KafkaProducer, OffsetAndMetadata, TopicPartition
 from kafka.errors import KafkaTimeoutError, UnknownError
+from kafka.producer.future import FutureRecordMetadata
 from kafka.structs import ConsumerGroupMetadata
 
 from streamkde.kafka.cluster import Cluster
 
 
-class Message(NamedTuple):
-    topic: str
-    key: bytes | None
-    value: bytes | None
-    partition: int | None = None  # by default the key decides
+Message = tuple[str, int, bytes | None, bytes | None]  # the topic, partition, key and value
 
 
 class Writer:
@@ -52,10 +49,7 @@ class Writer:
         producer.begin_transaction()
 
         # 1. Send, and see every message arrive. The client would commit in spite of a lost one.
-        sent = [
-            producer.send(topic, value, key, partition=partition)
-            for topic, key, value, partition in messages
-        ]
+        sent = self._send(messages)
         with contextlib.suppress(UnknownError):  # raised when a batch has merely been split
             producer.flush(self._patience)
         for future in sent:
@@ -69,6 +63,25 @@ class Writer:
 
         # 3. Commit. If this raises, the transaction may or may not have gone through.
         self._in_time(producer.commit_transaction)
+
+    def _send(self, messages: Iterable[Message]) -> list[FutureRecordMetadata]:
+        """Queue the messages.
+
+        `send` looks up the topic and adds the partition to the transaction, at about the cost of
+        learning a record. So only a partition's first message takes that way to the client's queue.
+        """
+        enqueue = self._producer._accumulator.append
+        joined: dict[tuple[str, int], TopicPartition] = {}
+        sent = []
+        for topic, partition, key, value in messages:
+            if known := joined.get((topic, partition)):
+                future = enqueue(known, None, key, value, [])[0]
+            else:
+                future = self._producer.send(topic, value, key, partition=partition)
+                if not future.failed():
+                    joined[topic, partition] = TopicPartition(topic, partition)
+            sent.append(future)
+        return sent
 
     def _in_time(self, call: Callable[[], object]) -> None:
         """Make a call that has no timeout of its own, and hangs while the broker is down."""

@@ -58,6 +58,27 @@ def test_produce_delivers_the_rows_before_a_bad_one(lab):
     assert lab.read(lab.events) == [{"ref": 1}, {"ref": 2}]
 
 
+def test_a_source_that_cannot_be_read_creates_no_topic(lab):
+    producer = lab.command("produce", "no.csv", "--topic", lab.events, "--bootstrap-servers", lab.address)
+    assert producer.exit_code() == 1
+    assert "no.csv" in producer.log
+    with lab.admin() as admin:
+        assert lab.events not in admin.list_topics()
+
+
+def test_an_estimator_of_ones_own_survives_a_restart(lab):
+    own = "from streamkde import densities\nclass Mine(densities.Gaussian): pass"
+    (lab.folder / "own.py").write_text(own)
+    lab.create(lab.events)
+    for _ in range(2):
+        lab.send(ROWS)
+        lab.consume("--density", "own:Mine", "--stop-at-end").succeeds()
+    served = f"{lab.name}-served"
+    lab.serve("--import", "own:Mine", "--output", served, "--stop-at-end").succeeds()
+    lab.assert_one_result_each()
+    assert len(lab.read(served)) == 2 * len(ROWS)
+
+
 def test_a_missing_topic_gets_one_line(lab):
     learner, server = lab.consume(), lab.serve()
     for command in (learner, server):

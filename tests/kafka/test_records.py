@@ -48,6 +48,17 @@ def test_each_record_is_predicted_and_then_learned(lab):
         model.learn_one(x, row["label"])
 
 
+def test_a_prediction_goes_to_the_partition_of_its_key(lab):
+    topic = f"{lab.name}-keyed"
+    lab.create(topic, partitions=5)
+    for number in range(20):
+        lab.send(ROWS[:2], topic, key=b"key-%d" % number)
+    lab.learn(topic=topic)
+    records = lab.records(lab.output)
+    assert len(records) == 40
+    assert all(record.partition == json.loads(record.value)["partition"] for record in records)
+
+
 def test_bad_records_become_dead_letters_and_the_stream_goes_on(lab):
     lab.send(ROWS[:60])
     lab.send([value for value, _ in BAD], key=b"bad")
@@ -71,6 +82,12 @@ def test_a_record_larger_than_any_fetch(lab):
     lab.learn()
     assert "too large" in lab.read(lab.dead_letters)[0]["reason"]
     lab.assert_one_result_each()
+
+
+def test_a_prediction_too_large_to_send_does_not_stop_the_stream(lab):
+    lab.send([b'{"ref": [' + b"1e15," * 100_000 + b"1]}", *ROWS])
+    assert lab.learn(id_field="ref").model.rows == len(ROWS)
+    assert "too large for Kafka" in lab.read(lab.dead_letters)[0]["reason"]
 
 
 def test_compressed_input(lab):

@@ -5,6 +5,7 @@ import logging
 import pytest
 from kafka import TopicPartition
 
+from streamkde import archive
 from streamkde.kafka import Roles, ServiceError
 from tests.kafka.lab import (
     PATIENCE,
@@ -138,6 +139,16 @@ def test_a_model_that_is_not_the_journals(started):
     trained(ROWS[200:]).save(started.model)
     assert_same_model(assert_needs_force(started, "not the one"), trained(ROWS[200:]))
     started.assert_one_result_each()
+
+
+def test_a_late_write_of_a_displaced_learner_is_mended(started):
+    stale = started.model.read_bytes()
+    started.send(ROWS[100:])
+    started.start(started.learner(save_every=0))
+    wait_until(lambda: started.saved().rows == 300)
+    archive.write(started.model, stale)
+    wait_until(lambda: started.saved().rows == 300)
+    assert_same_model(started.saved(), trained(ROWS))
 
 
 def test_a_damaged_model_is_never_overwritten(started):
