@@ -46,9 +46,13 @@ def missing_tools() -> list[str]:
     return [tool for tool in ("java", "mvn") if shutil.which(tool) is None]
 
 
-def free_port() -> int:
-    with socket.create_server((HOST, 0)) as probe:
-        return probe.getsockname()[1]
+def free_port(port: int = 0) -> int:
+    """`port` if nothing listens on it; by default, any such port."""
+    try:
+        with socket.create_server((HOST, port)) as probe:
+            return probe.getsockname()[1]
+    except OSError as error:
+        raise SystemExit(f"Cannot listen on {HOST}:{port}: {error.strerror}") from None
 
 
 def fetch_jars() -> Path:
@@ -74,12 +78,12 @@ class Broker:
 
     def __init__(
         self,
-        port: int | None = None,
+        port: int = 0,
         settings: Mapping[str, object] | None = None,
         listener: str | None = None,
         join: "Broker | None" = None,
     ) -> None:
-        self.address = f"{HOST}:{port or free_port()}"
+        self.address = f"{HOST}:{free_port(port)}"
         self._controller: str = join._controller if join else f"{HOST}:{free_port()}"
         self._standalone = join is None
         listeners = [f"PLAINTEXT://{self.address}", listener]

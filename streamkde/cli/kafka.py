@@ -6,6 +6,8 @@ import contextlib
 import gc
 import logging
 import signal
+import textwrap
+from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 # Objects made between collections. At Python's 700, searching each batch for cycles over and over
 # takes a seventh of a learner's time.
 GC_THRESHOLD = 100_000
+SHOWN_CHARACTERS = 300
 
 commands = typer.Typer()
 
@@ -94,10 +97,17 @@ def produce(
 
     roles = options.build_roles(target, ignore, categorical, weight)
     spelling = files.Spelling(encoding=encoding, decimal=decimal, date_format=date_format)
-    rows = files.Reader(source, roles, spelling, limit=limit).records()
+    reader = files.Reader(source, roles, spelling, limit=limit)
     cluster = _cluster(bootstrap_servers, config)
-    sent = kafka.produce(rows, cluster, topic, key=key, rate=rate, partitions=partitions)
+    sent = kafka.produce(
+        reader.records(), cluster, topic, key=key, rate=rate, partitions=partitions
+    )
     say(f"sent {sent:,} records to {topic}")
+    kinds = defaultdict(list)
+    for name, column in reader.columns.items():
+        kinds[column.describe()].append(name)
+    for kind, names in kinds.items():
+        say(f"{kind}: {textwrap.shorten(', '.join(names), SHOWN_CHARACTERS, placeholder=' ...')}")
 
 
 @commands.command()

@@ -13,7 +13,6 @@ from kafka.structs import ConsumerGroupMetadata
 
 from streamkde.kafka.cluster import Cluster
 
-
 Message = tuple[str, int, bytes | None, bytes | None]  # the topic, partition, key and value
 
 

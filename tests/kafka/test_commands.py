@@ -38,6 +38,7 @@ def test_produce_and_consume_give_the_model_of_replay(lab):
     lab.consume(*options, "--stop-at-end").succeeds()
 
     assert "sent 250 records" in producer.log
+    assert "category: colour, label" in producer.log
     assert isinstance(lab.saved().density, densities.Gaussian)
     assert lab.saved().features["zip"] == "category"
     assert_same_model(lab.saved(), streamkde.load(replayed))
@@ -59,7 +60,9 @@ def test_produce_delivers_the_rows_before_a_bad_one(lab):
 
 
 def test_a_source_that_cannot_be_read_creates_no_topic(lab):
-    producer = lab.command("produce", "no.csv", "--topic", lab.events, "--bootstrap-servers", lab.address)
+    producer = lab.command(
+        "produce", "no.csv", "--topic", lab.events, "--bootstrap-servers", lab.address
+    )
     assert producer.exit_code() == 1
     assert "no.csv" in producer.log
     with lab.admin() as admin:
