@@ -26,9 +26,9 @@ from streamkde.space import Row, Space
 
 NEGLIGIBLE = 30.0  # nats below a class's highest kernel
 STRAY_SHARE = 1e-3  # added to the posterior in the log-loss, so that wrong labels tune nothing
-LARGEST_SLOPE = 10.0
-MISS_SLOPE = 2.0
-LIKELIHOOD_SHARE = 0.03
+LARGEST_SLOPE = 10.0  # of log f_i, which is unbounded at a compact kernel's edge
+MISS_SLOPE = 4.0  # toward wider kernels, shared among the features, when none reached a row
+LIKELIHOOD_SHARE = 2.0  # over d^2; the posterior alone can settle on a blur of a fine pattern
 
 
 class Parzen(Density):
@@ -175,18 +175,18 @@ class ParzenEstimate(Estimate):
 
     @compiled
     def tune(self, row: Row) -> None:
-        """Climb the slope of the log of the true class's posterior."""
+        """Climb the slope of the true class's log-posterior, plus a share of its log-density."""
         if not (self.is_tuned and self.dimensions) or self._is_known(row):
             return
         space, first = row.space, 0
         row.believe(self.first_view)
         own = row.belief[row.label]
         is_missed = self.mass[row.label] == 0  # no slope shows that compact kernels fell short
-        self.feature_slope[:] = row.emphasis * MISS_SLOPE if is_missed else 0.0
+        self.feature_slope[:] = row.emphasis * MISS_SLOPE / self.dimensions if is_missed else 0.0
         for label in range(space.classes):
             stop = first + self.kernels.held[label]
             pull = ((label == row.label) - row.belief[label]) * own / (own + STRAY_SHARE)
-            pull += LIKELIHOOD_SHARE * (label == row.label)
+            pull += LIKELIHOOD_SHARE / self.dimensions**2 * (label == row.label)
             self.class_slope[label] = 0
             if abs(pull) > 1e-4 and self.mass[label] > 0 and not is_missed:
                 self._add_slopes(space, label, first, stop, row.emphasis * pull)
