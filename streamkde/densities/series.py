@@ -24,7 +24,7 @@ from streamkde.densities.parts.marginals import Marginals
 from streamkde.space import Row, Space
 
 MOST_TERMS = 128  # more would outrun the quadrature that changes a series' scale
-PAIR_WIDTH = 64  # terms that enter pairs, over all features
+PAIR_DEPTHS = {4: 24, 8: 8, 12: 4, 16: 3, 32: 2}  # most features: the terms of each in a pair
 PAIR_GROWTH = 1.0  # a feature's terms in a pair, per cube root of the rows per class and pair
 NOISE_SHARE = 0.1  # of the pairs' sampling variance, by which their sum is lifted above zero
 
@@ -80,8 +80,8 @@ class SeriesEstimate(Estimate):
     @property
     def depth(self) -> int:
         """How many functions of each feature can enter pairs."""
-        depth = PAIR_WIDTH // max(self.size_of(NUMBERS), 1)
-        return min(depth, self.marginals.sources.numbers.terms) if depth > 1 else 0
+        fitting = [depth for most, depth in PAIR_DEPTHS.items() if self.size_of(NUMBERS) <= most]
+        return min(max(fitting, default=0), self.marginals.sources.numbers.terms)
 
     @compiled
     def score(self, row: Row) -> None:

@@ -1,9 +1,10 @@
 """Orthonormal functions on the whole line, so that a series needs no known range.
 
-Each basis lives on a coordinate y of the standard value z, and follows a three-term recurrence.
+The standard value z is squeezed to u = z / sqrt(9 + z^2), which is nearly linear among the data and
+keeps the farthest row within the functions' reach. Both bases follow a three-term recurrence.
 
-    Hermite   y = 2 c asinh(z / 2)                b_k = H_k(y) exp(-y^2 / 2) / sqrt(2^k k! sqrt(pi))
-    cosine    y = (1 + z / sqrt(4 + z^2)) / 2     b_0 = 1,  b_k = sqrt(2) cos(k pi y)
+    Hermite   y = 4.5 u          b_k = H_k(y) exp(-y^2 / 2) / sqrt(2^k k! sqrt(pi))
+    cosine    y = (1 + u) / 2    b_0 = 1,  b_k = sqrt(2) cos(k pi y)
 """
 
 from __future__ import annotations
@@ -12,23 +13,16 @@ import math
 
 import numpy as np
 
-from streamkde.compiled import NUMBERS, Array, State, array, compiled, helper, scratch
+from streamkde.compiled import NUMBERS, Array, State, array, compiled, scratch
 from streamkde.compiled.maths import exp
-from streamkde.space.scaling import warp
 
-STRETCH = 1.4  # c: trades the Hermite functions' reach into the tails for detail near the centre
-FARTHEST = 20.0  # in y; the Hermite functions are as good as zero beyond it
-
-
-@helper
-def background(standard: float) -> float:
-    """A broad density with heavy tails: the slope of the cosine basis's coordinate."""
-    square = 4 + standard * standard
-    return 2 / (square * math.sqrt(square))
+KNEE = 3.0  # in standard units; the squeeze is gentle within it
+REACH = 4.5  # about where the tenth Hermite function dies away
 
 
 class Basis(State):
     is_cosine: bool = False
+    span: float = 1.0  # of y
     rise: Array = array(np.float64, "terms")  # b_k = rise_k t b_(k-1) - fall_k b_(k-2)
     fall: Array = array(np.float64, "terms")
     value: Array = scratch(array(np.float64, NUMBERS, "terms"))
@@ -43,6 +37,7 @@ class Basis(State):
             self.rise[1:] = np.where(k == 1, math.sqrt(2), 2)
             self.fall[2:] = np.where(k[1:] == 2, math.sqrt(2), 1)
         else:
+            self.span = 2 * REACH
             self.rise[1:], self.fall[1:] = np.sqrt(2 / k), np.sqrt((k - 1) / k)
 
     @compiled
@@ -51,14 +46,13 @@ class Basis(State):
         value, argument = self.value, self.argument
         for index in range(count):
             z = standard[index]
-            root = math.sqrt(4 + z * z)
+            root = math.sqrt(KNEE**2 + z * z)
+            self.slope[index] = self.span / 2 * KNEE**2 / root**3
             if self.is_cosine:
                 argument[index], value[index, 0] = math.cos(math.pi * (1 + z / root) / 2), 1.0
-                self.slope[index] = background(z)
             else:
-                y = argument[index] = STRETCH * warp(z)
-                value[index, 0] = math.pi**-0.25 * exp(-y * y / 2) if abs(y) < FARTHEST else 0.0
-                self.slope[index] = 2 * STRETCH / root
+                y = argument[index] = REACH * z / root
+                value[index, 0] = math.pi**-0.25 * exp(-y * y / 2)
         for term in range(1, value.shape[1]):
             rise, fall, before = self.rise[term], self.fall[term], max(term - 2, 0)
             for index in range(count):

@@ -28,15 +28,15 @@ from streamkde.compiled import (
     scratch,
 )
 from streamkde.compiled.maths import LOG_TWO_PI, clip, exp, log
-from streamkde.densities.parts.basis import Basis, background
+from streamkde.densities.parts.basis import Basis
 from streamkde.space import Row, Space
 from streamkde.space.scaling import FARTHEST
 
-MOST_TERMS = 24  # unless the user asks for a number
+MOST_TERMS = 32  # unless the user asks for a number
 GROWTH = 1.3  # m = this times the cube root of the rows per class
 BUMP_WIDTH = 0.2  # in standard units
 SCALE_DRIFT, CENTER_DRIFT = 1.6, 1.0  # a ratio, and standard units: more, and a scale is renewed
-NODES, NODE_STEP = 401, 0.04  # of the quadrature that projects a series, on the warped axis
+NODES, NODE_STEP = 601, 0.04  # of the quadrature that projects a series, on the warped axis
 
 
 @helper
@@ -98,13 +98,12 @@ class Coefficients(State):
     def measure(self, row: Row, mass: Array) -> None:
         self.evaluate(row)
         space, terms = row.space, self.used_terms(row.space)
-        row_weight = space.total_weight / max(space.rows, 1)
+        noise = space.total_weight / max(space.rows, 1) / self.basis.span**2  # per unit of weight
         for number in range(space.numbers):
             feature = space.number[number]
             if not row.active[feature]:
                 continue
             value, slope = self.basis.value[number], self.basis.slope[number]
-            noise = row_weight * (background(self.standard[number]) / slope) ** 2
             per_warped = slope * math.sqrt(1 + row.standard[feature] ** 2 / 4)
             per_warped *= space.scaling.scale[feature] / self.scale[number]
             for label in range(space.classes):
