@@ -3,9 +3,9 @@
     f_i(x) = sum over components k of  N_ik / N_i  normal(x; mean_ik, covariance_ik)
 
 Each row joins the components of its class in proportion to how well they explain it. Early rows
-were shared out by a poor model, so a class's row j counts in proportion to j. EM finds only a local
-optimum, so while the space's sample still holds most of a class, k-means starts it afresh at every
-doubling of its rows; later, a row that no component explains takes over an idle one.
+were shared out by a poor model, so a class's row j counts in proportion to j. EM finds only a
+local optimum, so while the space's sample still holds most of a class, k-means starts it afresh at
+every doubling of its rows. Later, idle components are put back to work.
 
 Missing features are integrated out. Categories multiply in as in naive Bayes.
 """
@@ -33,6 +33,8 @@ LEAST_SHARE = 0.01  # of a row: a component that explains less of it is left as 
 LARGEST_BOOST = 1.05  # fading is saved up to this, since it makes a class's factors stale
 IDLE_BELOW = 0.5  # rows' worth of weight
 STRANGE = 4.0  # standard deviations of the squared distance, beyond which a row is unexplained
+CROWDED = 1.5  # times an even share of the class
+SPLIT_STEP = 0.5  # standard deviations
 AIM_SHARE, LONGEST_WAIT = 1 / 16, 256  # rows between new targets: a share of all rows, or this
 
 
@@ -112,7 +114,8 @@ class MixtureEstimate(Estimate):
     def learn(self, row: Row) -> None:
         space, label = row.space, row.label
         rows = space.class_rows[label]
-        self._fade(label, self._count_categories(row) * (rows / (rows + 1) if self.each > 1 else 1))
+        ageing = rows / (rows + 1) if self.each > 1 else 1.0
+        self._fade(label, ageing * self._count_categories(row))
         is_doubled = rows & (rows - 1) == 0 and self.each > 1
         if is_doubled and 2 * min(space.sample.held[label], SAMPLE_ROWS) >= rows:
             self._restart(space, label)
@@ -158,10 +161,7 @@ class MixtureEstimate(Estimate):
         """One step of EM."""
         first, share = row.label * self.each, self.share[row.label]
         weight = row.weight * self.boost[row.label]
-        idle = self._idle_component(row) if self._take_values(row.space, row.raw) else -1
-        if idle >= 0:
-            self.components.moments.scale(idle, 0.0)
-            self._add(row.space, idle, weight)
+        if self._take_values(row.space, row.raw) and self._revive(row.space, row.label, weight):
             return
         least, total = LEAST_SHARE / max(1, self.each / MOST_COMPONENTS), 0.0
         for index in range(share.size):
@@ -171,17 +171,29 @@ class MixtureEstimate(Estimate):
                 self._add(row.space, first + index, weight * share[index] / total)
 
     @compiled
-    def _idle_component(self, row: Row) -> int:
-        """A component for the row to take over, if none explains it. Otherwise -1."""
-        space, components, first = row.space, self.components, row.label * self.each
-        mass, lightest, nearest = components.moments.mass, first, math.inf
-        for component in range(first, first + self._allowed(space, row.label)):
-            lightest = component if mass[component] < mass[lightest] else lightest
-            if mass[component] > 0:
-                nearest = min(nearest, components.distance[component])
-        is_strange = nearest > space.numbers + STRANGE * math.sqrt(2 * space.numbers)
-        is_idle = mass[lightest] < IDLE_BELOW * space.total_weight / space.rows
-        return lightest if is_strange and is_idle and self.each > 1 else -1
+    def _revive(self, space: Space, label: int, weight: float) -> bool:
+        """Give an idle component a row that none explains, or half of a crowded component."""
+        components, allowed = self.components, self._allowed(space, label)
+        mass, distance = components.moments.mass, components.distance
+        idle = nearest = label * self.each
+        total = 0.0
+        for component in range(idle, idle + allowed):
+            idle = component if mass[component] < mass[idle] else idle
+            if mass[component] > 0 and (total == 0 or distance[component] < distance[nearest]):
+                nearest = component
+            total += mass[component]
+        if allowed == 1 or mass[idle] >= IDLE_BELOW * space.total_weight / space.rows:
+            return False
+        if distance[nearest] > space.numbers + STRANGE * math.sqrt(2 * space.numbers):
+            components.moments.scale(idle, 0.0)
+        elif mass[nearest] > CROWDED * max(total / allowed, 2 * weight) and distance[nearest] > 1:
+            step = SPLIT_STEP / math.sqrt(distance[nearest])
+            components.moments.split(nearest, idle, self.values, space.numbers, step)
+            components.is_fresh[nearest] = False
+        else:
+            return False
+        self._add(space, idle, weight)
+        return True
 
     @compiled
     def _take_values(self, space: Space, raw: Array) -> bool:

@@ -54,6 +54,21 @@ class ComponentMoments(Moments, ByComponent):
         self.fade(component, factor)
         self.mass[component] *= factor
 
+    @compiled
+    def split(self, source: int, target: int, values: Array, numbers: int, step: float) -> None:
+        """Halve a component, and move the halves toward and away from `values` by a share."""
+        self.scale(source, 0.5)
+        self.mass[target] = self.mass[source]
+        for line in range(numbers):
+            shift = step * (values[line] - self.mean[source, line])
+            shift = 0.0 if math.isnan(shift) else shift
+            self.mean[target, line] = self.mean[source, line] + shift
+            self.mean[source, line] -= shift
+            self.weight[target, line] = self.weight[source, line]
+            self.squares[target, line] = self.squares[source, line]
+            for column in range(numbers if self.products.size else 0):
+                self.products[0, target, line, column] = self.products[0, source, line, column]
+
     def combine(self, other: ComponentMoments, span: slice, members: Array) -> None:
         """Make component i of a span from those of both spans that `members[i]` marks."""
         weight, mean, squares, mass = (
@@ -163,8 +178,8 @@ class Components(State):
         for line in range(numbers):
             feature, weight = space.number[line], moments.weight[component, line]
             scale, used = space.scaling.scale[feature], self.used[line]
-            offset = moments.mean[component, line] - space.scaling.center[feature]
-            self.center[line, component] = offset / scale if used and weight > 0 else 0.0
+            center = space.scaling.standardize(feature, moments.mean[component, line])
+            self.center[line, component] = center if weight > 0 else 0.0
             unit[line] = 1 / (scale * math.sqrt(weight + pull)) if used else 0.0
             squares = moments.squares[component, line] + pull * self.target_variance[line]
             variance = squares * unit[line] ** 2 if used and weight > 0 else 1.0
