@@ -26,7 +26,7 @@ from streamkde.densities.parts.spreads import Spreads
 from streamkde.space import Row, Space
 
 SMALLEST_RADIUS = 1e-4  # so that repeated values have a finite density
-GROWTH = 0.5  # k is this times the square root of the rows stored per class
+GROWTH = 1 / 3  # k is the rows stored per class to this power; a larger k flattens the posterior
 SMALL_CLASS_POWER = 0.7  # a class of n rows uses at most n^this, so that its ball stays local
 
 
@@ -48,7 +48,7 @@ class NearestNeighbors(Density):
     'large'
     """
 
-    def __init__(self, k: int | None = None, max_points: int | None = 8192) -> None:
+    def __init__(self, k: int | None = None, max_points: int | None = 12_000) -> None:
         settings.check_optional_count("k", k)
         settings.check_optional_count("max_points", max_points, least=2)
         self.k = k
@@ -107,7 +107,7 @@ class NeighborsEstimate(Estimate):
         space, points = row.space, self.points
         dimensions, log_unit = points.measure_row(row, self.spreads.sharpness)
 
-        usual = GROWTH * math.sqrt(points.size / space.classes)
+        usual = exp(GROWTH * log(points.size / space.classes))
         first, level = 0, log_unit - log_ball(dimensions)
         for label in range(space.classes):
             held, score = points.held[label], 0.0

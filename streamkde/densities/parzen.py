@@ -28,6 +28,7 @@ NEGLIGIBLE = 30.0  # nats below a class's highest kernel
 STRAY_SHARE = 1e-3  # added to the posterior in the log-loss, so that wrong labels tune nothing
 LARGEST_SLOPE = 10.0  # of log f_i, which is unbounded at a compact kernel's edge
 MISS_SLOPE = 4.0  # toward wider kernels, shared among the features, when none reached a row
+LEAST_MISS_SLOPE = 0.1  # with many features, the rule's compact kernels reach no row at all
 LIKELIHOOD_SHARE = 2.0  # over d^2; the posterior alone can settle on a blur of a fine pattern
 
 
@@ -61,7 +62,7 @@ class Parzen(Density):
         kernel: str = "gaussian",
         bandwidth: str | float = "cv",
         recursive: bool = True,
-        max_points: int | None = 2048,
+        max_points: int | None = 4096,
         half_life: float | None = None,
     ) -> None:
         settings.check_choice("kernel", kernel, "gaussian", "epanechnikov")
@@ -182,7 +183,8 @@ class ParzenEstimate(Estimate):
         row.believe(self.first_view)
         own = row.belief[row.label]
         is_missed = self.mass[row.label] == 0  # no slope shows that compact kernels fell short
-        self.feature_slope[:] = row.emphasis * MISS_SLOPE / self.dimensions if is_missed else 0.0
+        widening = max(MISS_SLOPE / self.dimensions, LEAST_MISS_SLOPE)
+        self.feature_slope[:] = row.emphasis * widening if is_missed else 0.0
         for label in range(space.classes):
             stop = first + self.kernels.held[label]
             pull = ((label == row.label) - row.belief[label]) * own / (own + STRAY_SHARE)

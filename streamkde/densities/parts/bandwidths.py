@@ -27,8 +27,7 @@ from streamkde.compiled.maths import clip, exp, log
 from streamkde.densities.parts.spreads import Spreads
 from streamkde.space import Row, Space
 
-FEATURE_STEP, CLASS_STEP = 0.15, 0.05
-STEP_MEMORY = 0.9999
+FEATURE_STEP, CLASS_STEP = 0.1, 0.03
 LOG_FACTOR_LIMIT = 3.0  # bounded factors keep the rule's rate, and with it the theorem
 EXTREME = 1e30  # a sharpness is kept within this and its inverse, to fit a float32
 
@@ -36,7 +35,7 @@ EXTREME = 1e30  # a sharpness is kept within this and its inverse, to fit a floa
 @helper
 def climb(tuning: Array, slope: float, step: float) -> None:
     """Take an AdaGrad step on a log-factor and its sum of squared slopes."""
-    tuning[1] = tuning[1] * STEP_MEMORY + slope * slope
+    tuning[1] += slope * slope
     moved = tuning[0] + step * slope / math.sqrt(tuning[1] + 1)
     tuning[0] = clip(moved, -LOG_FACTOR_LIMIT, LOG_FACTOR_LIMIT)
 

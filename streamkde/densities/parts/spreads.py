@@ -7,8 +7,11 @@ import math
 import numpy as np
 
 from streamkde.compiled import NUMBERS, Array, array, compiled, scratch
+from streamkde.compiled.maths import clip
 from streamkde.densities.parts.moments import Moments
 from streamkde.space import Row, Space
+
+LONGEST_REACH = 8.0  # in standard units from a class's mean, so that outliers count for little
 
 
 class Spreads(Moments):
@@ -21,8 +24,11 @@ class Spreads(Moments):
         space = row.space
         for number in range(space.numbers):
             feature = space.number[number]
-            value = row.value[feature]
-            self.values[number] = math.nan if space.scaling.is_wild(feature, value) else value
+            value, mean = row.value[feature], self.mean[row.label, number]
+            reach = LONGEST_REACH * space.scaling.scale[feature]
+            is_first = self.weight[row.label, number] == 0
+            tamed = value if is_first else clip(value, mean - reach, mean + reach)
+            self.values[number] = math.nan if space.scaling.is_wild(feature, value) else tamed
         self.add(row.label, self.values, space.numbers, row.weight)
 
     @compiled
