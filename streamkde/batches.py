@@ -39,11 +39,11 @@ def _run_in_order(model: Model, plan: Plan, batch: Batch) -> None:
         if arrival := plan.arrivals.get(start):
             if actions[start] == PREDICT + LEARN and model.labels.names:
                 actions[start] = PREDICT
-                model.run(model.driver, batch, start, start + 1)
+                model.driver.run(batch, start, start + 1)
             actions[start] = LEARN
             model.grow(arrival.columns, arrival.labels)
         if model.labels.names:
-            model.run(model.driver, batch, start, stop)
+            model.driver.run(batch, start, stop)
             model.after_learning(batch.rows[start:stop])
 
 
@@ -51,11 +51,11 @@ def predict_in_parallel(model: Model, batch: Batch) -> None:
     rows = len(batch.rows)
     threads = min(CORES, MOST_THREADS, rows // ROWS_PER_THREAD)
     if threads <= 1 or not model.driver.is_compiled:
-        model.run(model.driver, batch, 0, rows)
+        model.driver.run(batch, 0, rows)
         return
 
     def predict_part(twin: Model, part: int) -> None:
-        twin.run(twin.driver, batch, rows * part // threads, rows * (part + 1) // threads)
+        twin.driver.run(batch, rows * part // threads, rows * (part + 1) // threads)
 
     twins = [model] + [model.copy() for _ in range(threads - 1)]
     with ThreadPoolExecutor(threads) as pool:

@@ -15,9 +15,9 @@ from streamkde.support import Support
 PREDICT, LEARN = 1, 2  # actions, which may be added
 ACTION, LABEL, WEIGHT, VALUES = range(4)  # a batch's columns; the features start at VALUES
 
-SETTLING_ROWS = 8  # a class's first rows are predicted badly whatever the settings
-ODD_RUN = 20.0  # nats; tuning pauses in a run of one label that is less likely than this
-LONG_RUN = 32  # rows; an odd run this long means a sorted stream
+SETTLING_ROWS = 3  # a class's first rows are predicted badly whatever the settings
+LONG_RUN = 16  # rows; a run of one label that is longer than this...
+ODD_RUN = 20.0  # ...and more surprising than this, in nats, means a sorted stream
 LARGEST_EMPHASIS = 20.0
 
 
@@ -73,7 +73,7 @@ class Driver(State):
     run_surprise: float = 0.0
 
     is_scored: bool = scratch(False)  # whether the estimate's scratch fields describe `row`
-    best: float = scratch(0.0)  # max_i log f_i(x)
+    densest: int = scratch(0)  # the class with the highest f_i(x)
 
     @compiled
     def run(self, batch: Batch, start: int, stop: int) -> bool:
@@ -102,22 +102,24 @@ class Driver(State):
     def _score(self) -> None:
         row = self.row
         self.estimate.score(row)
-        best = -math.inf
-        for label in range(row.space.classes):
-            best = max(best, row.scores[0, label] if row.space.class_rows[label] else -math.inf)
-        self.best, self.is_scored = best, True
+        densest = 0
+        for label in range(1, row.space.classes):
+            if row.space.class_rows[label] and row.scores[0, label] > row.scores[0, densest]:
+                densest = label
+        self.densest, self.is_scored = densest, True
 
     @compiled
     def _predict(self, proba: Array) -> None:
         """The Bayes rule, falling back on the priors in thin regions."""
-        classes, prior, best = self.row.space.classes, self.priors.value, self.best
+        classes, prior = self.row.space.classes, self.priors.value
+        best = self.row.scores[0, self.densest]
         self.priors.work_out(classes)
         total = prior_total = 0.0
         for label in range(classes):
             proba[label] = prior[label] * exp(self.row.scores[0, label] - best)
             total += proba[label]
             prior_total += prior[label]
-        trust = self.support.trust(best)
+        trust = self.support.trust(self.row, self.densest)
         for label in range(classes):
             blend = trust * (proba[label] / total) + (1 - trust) * (prior[label] / prior_total)
             proba[label] = min(blend, 1.0)
@@ -127,10 +129,11 @@ class Driver(State):
         row, space, estimate = self.row, self.row.space, self.estimate
         self.is_scored = False
         is_repeat = space.rows > 0 and row.equals(space.sample.raw[space.hand])
+        overall = row.believe(0, row.posterior)
         if space.class_rows[row.label] and not is_repeat:
-            self.support.note(self.best, row.believe(0))
+            self.support.note(row, self.densest, overall)
         self._follow_run()
-        if self.run_surprise < ODD_RUN and not (is_repeat and self.run_length > 1):
+        if not row.in_long_run and not (is_repeat and self.run_length > 1):
             self._tune()
         space.learn(row)
         self.priors.learn(row)
@@ -141,6 +144,7 @@ class Driver(State):
         if row.in_long_run and self.rehearses:
             row.recall(int(chance(space.rows, 1) * space.sample.size))
             estimate.score(row)
+            row.believe(0, row.posterior)
             self._tune()
 
     @compiled
@@ -157,7 +161,7 @@ class Driver(State):
     def _tune(self) -> None:
         row, space = self.row, self.row.space
         if space.classes > 1 and space.class_rows[row.label] >= SETTLING_ROWS:
-            row.emphasis = min(row.weight * space.rows / space.total_weight, LARGEST_EMPHASIS)
+            row.emphasis = min(row.weight / space.mean_weight(), LARGEST_EMPHASIS)
             self.estimate.tune(row)
 
     @compiled

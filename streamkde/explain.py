@@ -33,11 +33,11 @@ def novelty(model: Model, x: Mapping[Any, Any]) -> float:
     if not model.labels.names:
         return 1.0
     model.score(x, PREDICT)
-    return model.driver.support.novelty(model.driver.row.believe(0))
+    return model.driver.support.novelty(model.driver.row.believe(0, model.driver.row.belief))
 
 
 def estimator_weights(model: Model) -> dict[str, float]:
-    names, estimate = model.density.first_weights(), model.estimate
+    names, estimate = model.density.views(), model.estimate
     if isinstance(estimate, PoolEstimate):
         return dict(zip(names, estimate.weight.tolist(), strict=True))
     return {type(model.density).__name__: 1.0}
@@ -81,7 +81,7 @@ def account(model: Model, x: Mapping[Any, Any], prediction: Hashable) -> str:
         for i in order
     ]
     sections = [f"Prediction: {prediction!r}    Novelty: {novelty(model, x):.2f}"]
-    if (trust := driver.support.trust(driver.best)) < 1:
+    if (trust := driver.support.trust(driver.row, driver.densest)) < 1:
         sections.append(f"Few rows lie near this one: the priors make up {1 - trust:.0%} of it.")
     sections.append(_table(("Class", "Prior", "Log density", "Probability"), classes))
     if len(order) > 1:

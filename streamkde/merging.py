@@ -34,6 +34,7 @@ def merge(first: Model, second: Model) -> Model:
     mine.space.restore(space.arrays())
     mine.estimate.merge(theirs.estimate, mine.space)
     mine.driver.priors.weight += theirs.driver.priors.weight
+    mine.driver.support.merge(theirs.driver.support)
     mine.lineage = Lineage(mine.lineage.streams + theirs.lineage.streams)
     return mine
 

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import copy
-import functools
 import threading
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from streamkde.compiled import CLASSES, FEATURES, LEVELS, NUMBERS, Array
-from streamkde.compiled.jit import entry_point
+from streamkde.compiled.jit import prepare
 from streamkde.densities.base import Density
 from streamkde.densities.plain import PlainEstimate
 from streamkde.driver import ACTION, LABEL, LEARN, VALUES, Batch, Driver, Priors
@@ -47,7 +46,7 @@ class Model:
         self.space = Space(density.sample_rows)
         self.estimate = density.build(is_pooled=False)
         self.driver = Driver(
-            row=Row(self.space, self.estimate.views),
+            row=Row(self.space, len(density.views())),
             estimate=self.estimate,
             priors=Priors(decay=0.5 ** (1 / prior_half_life) if prior_half_life else 1.0),
             support=Support(),
@@ -60,9 +59,10 @@ class Model:
         self.single = Batch(self.columns.line, np.zeros((1, 0)))
         self.proba: Any = ()
 
-    @functools.cached_property
-    def run(self) -> Callable[[Driver, Batch, int, int], bool]:
-        return entry_point(Driver.run, self.driver, self.single, 0, 0)
+    def run_single(self) -> bool:
+        """Run the line last written. The first call compiles a faster one to take its place."""
+        run = self.run_single = prepare(Driver.run, self.driver, self.single, 0, 1)  # type: ignore[method-assign]
+        return bool(run())
 
     def grow(self, columns: Sequence[Column], labels: Sequence[Hashable]) -> None:
         """Make a place for new features and classes."""
@@ -98,7 +98,7 @@ class Model:
     def score(self, x: Mapping[Any, Any], action: int) -> None:
         """Score one row, and leave its probabilities in `proba`."""
         self.columns.write(x, action, 0, 0.0)
-        if not self.run(self.driver, self.single, 0, 1):
+        if not self.run_single():
             self.columns.write_with_care(x, action, 0, 0.0)  # names the infinite value
 
     def check(self, x: Mapping[Any, Any], y: Any, w: Any) -> tuple[list[Column], list[Hashable]]:
@@ -122,7 +122,7 @@ class Model:
                 return
             self.grow(*arrival)
             self.columns.write(x, LEARN, self.labels.index[y], float(w))
-        if not self.run(self.driver, self.single, 0, 1):
+        if not self.run_single():
             self.check(x, y, w)  # names the infinite value
         if self.lineage.is_open or self.upkeep_every:
             self.after_learning(self.columns.line)

@@ -4,40 +4,55 @@ from __future__ import annotations
 
 import numpy as np
 
-from streamkde.compiled import Array, State, array, compiled
+from streamkde.compiled import CLASSES, Array, State, array, compiled
 from streamkde.compiled.maths import clip, exp
+from streamkde.space import Row
 
 RECENT = 512  # rows that novelty is measured against
-MEMORY = 128  # rows over which the usual log-density is averaged
+MEMORY = 128  # rows over which a usual log-density is averaged
 LEAST_SPREAD = 0.8  # nats
-MARGIN = 6.0  # in spreads; for one normal feature, the thin region starts past three deviations
+MARGIN = 8.0  # in spreads; for one normal feature, the thin region starts at 3.7 deviations
 LARGEST_STEP = 4.0  # in spreads, so that one wild row moves nothing
+LOWEST_PER_FEATURE = -20.0  # nats; the same for a class's first row
 
 
 class Support(State):
-    rows: int = 0
-    usual: float = 0.0  # the mean of max_i log f_i(x), by which a rare class is not a thin region
-    spread: float = LEAST_SPREAD  # its mean absolute deviation
+    """A row is judged by the class whose density is highest there, against that class's own past.
+
+    So a class that is rare, broad or far from the others is not taken for a thin region.
+    """
+
+    rows: Array = array(np.int64, CLASSES)
+    usual: Array = array(np.float64, CLASSES)  # the mean of log f_i(x) where it was the highest
+    spread: Array = array(np.float64, CLASSES, fill=LEAST_SPREAD)  # its mean absolute deviation
+    noted: int = 0
     recent: Array = array(np.float64, RECENT)  # log f(x)
 
     @compiled
-    def note(self, best: float, overall: float) -> None:
-        self.recent[self.rows % RECENT] = overall
-        self.rows += 1
-        if self.rows == 1:
-            self.usual = best
-        spread = max(self.spread, LEAST_SPREAD)
-        rate = 1 / min(1 + self.rows / 4, MEMORY)
-        gap = clip(best - self.usual, -LARGEST_STEP * spread, LARGEST_STEP * spread)
-        self.usual += rate * gap
-        self.spread += rate * (abs(gap) - self.spread)
+    def note(self, row: Row, densest: int, overall: float) -> None:
+        self.recent[self.noted % RECENT] = overall
+        self.noted += 1
+        self.rows[densest] += 1
+        score = row.scores[0, densest]
+        if self.rows[densest] == 1:
+            self.usual[densest] = max(score, LOWEST_PER_FEATURE * row.space.features)
+        limit = LARGEST_STEP * max(self.spread[densest], LEAST_SPREAD)
+        rate = 1 / min(1 + self.rows[densest] / 4, MEMORY)
+        gap = clip(score - self.usual[densest], -limit, limit)
+        self.usual[densest] += rate * gap
+        self.spread[densest] += rate * (abs(gap) - self.spread[densest])
 
     @compiled
-    def trust(self, best: float) -> float:
+    def trust(self, row: Row, densest: int) -> float:
         """The posterior's share of a prediction: 1 among the data, falling to 0 away from it."""
-        depth = (self.usual - best) / max(self.spread, LEAST_SPREAD) - MARGIN
+        usual = self.usual[densest] if self.rows[densest] else -2.0 * row.space.features
+        depth = (usual - row.scores[0, densest]) / max(self.spread[densest], LEAST_SPREAD) - MARGIN
         return exp(-depth) if depth > 0 else 1.0
 
     def novelty(self, overall: float) -> float:
-        recent = self.recent[: self.rows]
-        return float(np.mean(recent > overall)) if self.rows else 1.0
+        return float(np.mean(self.recent[: self.noted] > overall)) if self.noted else 1.0
+
+    def merge(self, other: Support) -> None:
+        wiser = other.rows > self.rows
+        for name in ("rows", "usual", "spread"):
+            getattr(self, name)[wiser] = getattr(other, name)[wiser]

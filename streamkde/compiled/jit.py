@@ -1,14 +1,25 @@
-"""The two decorators of compiled code, and the compiler's flags."""
+"""The two decorators of compiled code, and the compiler's flags.
+
+numba optimises a function together with all that it calls, and does so again for every caller up
+the chain. Here a callee is only translated, and the function that Python calls is optimised once.
+"""
+
+from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import codegen, compiler, registry, types
+
+from streamkde.compiled import lowering
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 FLAGS: dict[str, Any] = {
+    "nopython": True,
     # Everything that lets loops vectorise, but not "nnan" or "ninf": NaN marks a missing value.
     "fastmath": {"arcp", "contract", "nsz", "reassoc"},
     "error_model": "numpy",
@@ -18,20 +29,65 @@ FLAGS: dict[str, Any] = {
 }
 
 
-class Method:
-    """A method that runs compiled, unless its state holds a part written in plain Python."""
+class Unoptimised(codegen.JITCodeLibrary):
+    """LLVM code that is never run as it is, but linked into a caller."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.__doc__ = function.__doc__
-        self.dispatcher = numba.njit(**FLAGS)(function)
+    def _optimize_functions(self, ll_module: Any) -> None:
+        ll_module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class Routine:
+    """A function that both Python and compiled code can call."""
+
+    def __init__(self, function: Callable[..., Any], inline: bool = False) -> None:
+        self.function, self.inline, self.__doc__ = function, inline, function.__doc__
+        self.translate = functools.cache(self._translate)
+
+    @functools.cached_property
+    def dispatcher(self) -> Any:
+        return numba.jit(**FLAGS)(self.function)
+
+    def _translate(self, arguments: tuple[types.Type, ...]) -> compiler.CompileResult:
+        target = registry.cpu_target
+        options = FLAGS | {"no_cpython_wrapper": True, "forceinline": self.inline}
+        flags = target.options.parse_as_flags(compiler.Flags(), options)
+        flags.no_compile = True
+        typing, context = target.typing_context, target.target_context
+        library = Unoptimised(context.codegen(), self.function.__qualname__)
+        return compiler.compile_extra(
+            typing, context, self.function, arguments, None, flags, {}, library
+        )
+
+
+class Helper(Routine):
+    def __call__(self, *arguments: Any) -> Any:
+        return self.dispatcher(*arguments)
+
+    @functools.cached_property
+    def _numba_type_(self) -> types.Type:
+        return lowering.HelperType(self)
+
+
+class Method(Routine):
+    """It runs compiled, unless its state holds a part that is written in plain Python."""
+
+    @functools.cached_property
+    def dispatcher(self) -> Any:
+        dispatcher = numba.jit(**FLAGS)(self.function)
         with contextlib.suppress(RuntimeError):  # no writable folder: compile in every process
-            self.dispatcher.enable_caching()
+            dispatcher.enable_caching()
+        return dispatcher
 
     def __get__(self, state: Any, owner: type) -> Any:
         if state is None:
             return self
-        function = self.dispatcher if state.is_compiled else self.dispatcher.py_func
-        return function.__get__(state, owner)
+        return (self.dispatcher if state.is_compiled else self.function).__get__(state, owner)
 
 
 def compiled(method: Function) -> Function:
@@ -40,12 +96,13 @@ def compiled(method: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """Compile a function of numbers and arrays for compiled methods to call."""
-    return cast(Function, numba.njit(forceinline=True, **FLAGS)(function))
+    """Compile a function of numbers and arrays into the methods that call it."""
+    return cast(Function, Helper(function, inline=True))
 
 
-def entry_point(method: Any, state: Any, *arguments: Any) -> Any:
-    """A compiled method as a function for arguments like these, which skips numba's dispatch."""
+def prepare(method: Any, state: Any, *arguments: Any) -> Callable[[], Any]:
+    """A call with fixed arguments, which skips the microsecond of numba's dispatch."""
     if not state.is_compiled:
-        return method.dispatcher.py_func
-    return method.dispatcher.compile(tuple(map(numba.typeof, (state, *arguments))))
+        return functools.partial(method.function, state, *arguments)
+    function = method.dispatcher.compile(tuple(map(numba.typeof, (state, *arguments))))
+    return functools.partial(function, *(getattr(a, "address", a) for a in (state, *arguments)))

@@ -62,32 +62,49 @@ def field_type(dtype: np.dtype[Any], axes: int) -> types.Type:
     return types.Array(element, axes, "C") if axes else element
 
 
-class MethodType(types.Callable):
+class CalleeType(types.Callable):
+    """Something to call that consists of routines (jit.py)."""
+
+    def translate(self, arguments: tuple[types.Type, ...]) -> list[Any]:
+        raise NotImplementedError
+
+    def get_call_type(self, context: Any, args: Any, kws: Any) -> Signature:
+        arguments = tuple(types.unliteral(argument) for argument in args)
+        return Signature(self.translate(arguments)[-1].signature.return_type, arguments, recvr=self)
+
+    def get_call_signatures(self) -> tuple[tuple[()], bool]:
+        return (), True
+
+    def get_impl_key(self, sig: Signature) -> type:
+        return type(self)
+
+
+class HelperType(CalleeType, types.Dummy):
+    def __init__(self, routine: Any) -> None:
+        self.routine = routine
+        super().__init__(f"{routine.function.__module__}.{routine.function.__name__}")
+
+    def translate(self, arguments: tuple[types.Type, ...]) -> list[Any]:
+        return [self.routine.translate(arguments)]
+
+
+class MethodType(CalleeType):
     """A method together with its state, or with every state of a group."""
 
     def __init__(self, owner: StateType, method: str) -> None:
         self.owner, self.method = owner, method
         super().__init__(f"{owner}.{method}")
 
-    def compile(self, arguments: tuple[types.Type, ...]) -> list[Any]:
+    def translate(self, arguments: tuple[types.Type, ...]) -> list[Any]:
         owner = self.owner
         receivers = [kind for _, kind in owner.layout.values()] if owner.is_group else [owner]
-        results = []
-        for receiver in receivers:
-            dispatcher = getattr(_classes[receiver.name], self.method).dispatcher
-            dispatcher.compile((receiver, *arguments))
-            results.append(dispatcher.overloads[(receiver, *arguments)])
-        return results
+        return [
+            getattr(_classes[receiver.name], self.method).translate((receiver, *arguments))
+            for receiver in receivers
+        ]
 
-    def get_call_type(self, context: Any, args: Any, kws: Any) -> Signature:
-        arguments = tuple(types.unliteral(argument) for argument in args)
-        return Signature(self.compile(arguments)[-1].signature.return_type, arguments, recvr=self)
 
-    def get_call_signatures(self) -> tuple[tuple[()], bool]:
-        return (), True
-
-    def get_impl_key(self, sig: Signature) -> type:
-        return MethodType
+register_model(HelperType)(models.OpaqueModel)
 
 
 @register_model(StateType)
@@ -99,10 +116,18 @@ class TablePointer(models.PrimitiveModel):
 
 @unbox(StateType)
 def _from_python(kind: StateType, state: Any, c: Any) -> NativeValue:
-    address = c.pyapi.object_getattr_string(state, "address")
-    table = c.builder.bitcast(c.pyapi.long_as_voidptr(address), WORD.as_pointer())
-    c.pyapi.decref(address)
-    return NativeValue(table)
+    """Takes a state or, which saves looking it up, its address."""
+    builder, python = c.builder, c.pyapi
+    table = cgutils.alloca_once(builder, python.voidptr)
+    is_int = builder.icmp_unsigned("==", python.get_type(state), python.get_c_object("PyLong_Type"))
+    with builder.if_else(is_int) as (given, looked_up):
+        with given:
+            builder.store(python.long_as_voidptr(state), table)
+        with looked_up:
+            address = python.object_getattr_string(state, "address")
+            builder.store(python.long_as_voidptr(address), table)
+            python.decref(address)
+    return NativeValue(builder.bitcast(builder.load(table), WORD.as_pointer()))
 
 
 @infer_getattr
@@ -163,15 +188,22 @@ def _set(context: Any, builder: Any, signature: Signature, args: Any, name: str)
     builder.store(value, _word(builder, args[0], offset, value.type))
 
 
+def _call(context: Any, builder: Any, callee: Any, args: Any) -> Any:
+    context.add_linking_libs([callee.library])
+    return context.call_internal(builder, callee.fndesc, callee.signature, args)
+
+
+@lower_builtin(HelperType, HelperType, types.VarArg(types.Any))
+def _call_helper(context: Any, builder: Any, signature: Signature, args: Any) -> Any:
+    return _call(context, builder, signature.args[0].translate(signature.args[1:])[0], args[1:])
+
+
 @lower_builtin(MethodType, MethodType, types.VarArg(types.Any))
-def _call(context: Any, builder: Any, signature: Signature, args: Any) -> Any:
+def _call_method(context: Any, builder: Any, signature: Signature, args: Any) -> Any:
     method, table = signature.args[0], args[0]
-    for offset, callee in enumerate(method.compile(signature.args[1:])):
+    for offset, callee in enumerate(method.translate(signature.args[1:])):
         receiver = _fixed(builder, table, offset, table.type) if method.owner.is_group else table
-        context.add_linking_libs([callee.library])
-        result = context.call_internal(
-            builder, callee.fndesc, callee.signature, [receiver, *args[1:]]
-        )
+        result = _call(context, builder, callee, [receiver, *args[1:]])
     return result
 
 

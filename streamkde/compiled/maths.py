@@ -5,6 +5,7 @@ here are inlined, and good to nine digits.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -42,7 +43,7 @@ def exp(x: float) -> float:
 
 
 @helper
-def clip(x: float, low: float, high: float) -> float:
+def clip(x: Any, low: Any, high: Any) -> Any:
     """`x` kept within bounds. NaN passes through."""
     x = low if x < low else x
     return high if x > high else x
@@ -93,3 +94,19 @@ def chance(first: int, second: int) -> float:
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return np.int64(bits >> np.uint64(11)) * 2.0**-53
+
+
+@helper
+def dot(first: Array, second: Array, size: int) -> float:
+    """The dot product of the first `size` values of two float32 arrays."""
+    total = np.float32(0)
+    for index in range(size):
+        total += first[index] * second[index]
+    return float(total)
+
+
+@helper
+def fill(values: Array, value: Any) -> None:
+    """`values[:] = value`, which numba takes several times as long to compile."""
+    for index in range(values.size):
+        values[index] = value

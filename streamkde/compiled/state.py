@@ -18,6 +18,7 @@ address of each part's table. Compiled code sees a state as a pointer to that ta
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
@@ -33,6 +34,9 @@ FEATURES = "feature_room"
 NUMBERS = "number_room"  # the numeric features alone
 LEVELS = "level_room"  # entries in a table of category values
 CLASSES = "class_room"
+
+CACHE_LINE = 64  # bytes
+MARGIN = 512  # bytes: more than a vectorised loop handles in one turn
 
 
 class Field:
@@ -66,11 +70,34 @@ class Block(Field):
         self.words = 1 + len(axes)
 
     def __set__(self, state: State, value: Array) -> None:
-        value = vars(state)[self.name] = np.ascontiguousarray(value, self.dtype)
+        """A lasting array is copied in. Working space may be borrowed."""
+        if value is vars(state).get(self.name):
+            return
         if value.ndim != len(self.axes):
             raise ValueError(f"{self.name} has {len(self.axes)} axes, not {value.ndim}")
-        address = value.__array_interface__["data"][0]
-        state._table[self.offset : self.offset + self.words] = (address, *value.shape)
+        if self.lasting:
+            self.adopt(state, _apart(value.shape, self.dtype))[...] = value
+        else:
+            self.adopt(state, np.ascontiguousarray(value, self.dtype))
+
+    def adopt(self, state: State, value: Array) -> Array:
+        vars(state)[self.name] = value
+        state._table[self.offset : self.offset + self.words] = (_address(value), *value.shape)
+        return value
+
+
+def _address(values: Array) -> int:
+    return values.__array_interface__["data"][0]
+
+
+def _apart(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    """An empty array that starts on a cache line, with no other array near it.
+
+    LLVM falls back on a scalar loop where two arrays lie close together. That loop adds in another
+    order, so results would depend on where memory happened to be allocated.
+    """
+    memory = np.empty(math.prod(shape) * dtype.itemsize + 2 * MARGIN + CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, MARGIN + -_address(memory) % CACHE_LINE)
 
 
 class Part(Field):
@@ -113,9 +140,9 @@ class State:
                 setattr(cls, name, field)
 
     def __init__(self, **values: Any) -> None:
-        self._table = np.zeros(sum(field.words for field in self._fields.values()), np.int64)
+        self._table = _apart((sum(f.words for f in self._fields.values()),), np.dtype(np.int64))
         self._sizes = dict.fromkeys((FEATURES, NUMBERS, LEVELS, CLASSES), 0)
-        self.address = self._table.__array_interface__["data"][0]
+        self.address = _address(self._table)
         defaults = {field.name: field.default for field in self._of_kind(Number)}
         for name, value in (defaults | values).items():
             setattr(self, name, value)
@@ -145,11 +172,11 @@ class State:
             shape = tuple([self.size_of(axis) for axis in field.axes])
             old = vars(self).get(field.name)
             if old is None or old.shape != shape:
-                new = np.full(shape, field.fill, field.dtype)
+                new = field.adopt(self, _apart(shape, field.dtype))
+                new.fill(field.fill)
                 if old is not None and old.size:
                     kept = tuple([slice(length) for length in map(min, shape, old.shape)])
                     new[kept] = old[kept]
-                setattr(self, field.name, new)
 
     def resize(self, sizes: Mapping[str, int]) -> None:
         """Make room along the growing axes, here and in every part."""
@@ -161,6 +188,8 @@ class State:
         """Move entry i of an axis to `new_index[i]`, here and in every part."""
         old_index = np.argsort(new_index)
         for field in self._of_kind(Block):
+            if not field.lasting:
+                continue
             values = vars(self)[field.name]
             if field.holds == axis and len(new_index):
                 values = new_index[values]

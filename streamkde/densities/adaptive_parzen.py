@@ -1,10 +1,13 @@
 """A kernel estimate that learns a bandwidth per feature, its tails and its own forgetting rate.
 
-    p_i f_i(x) ~ sum of w (1 + D)^-beta over the kernels of class i among the 16 nearest
+    p_i f_i(x) ~ sum of w (1 + D)^-beta over the kernels of class i among the nearest few
 
 parts/metric.py defines D and learns it. The heavy tail keeps thin regions sane, and means that the
-estimate does not integrate to one. A pool gets three views from one search: the sum above, a
-flatter one, and the distance to each class's nearest kernel.
+estimate does not integrate to one. A pool gets three more views from the same search:
+
+- the distance to each class's nearest kernel;
+- the distance to the mean of each class's neighbours, which undoes the bias of a one-sided sample;
+- a kernel sum of the pool's own past errors, which corrects it where it has been wrong.
 """
 
 from __future__ import annotations
@@ -13,22 +16,25 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from streamkde.compiled import CLASSES, FEATURES, Array, array, compiled, part, scratch
-from streamkde.compiled.maths import exp, log
-from streamkde.densities.base import Density, Estimate
+from streamkde.compiled import CLASSES, FEATURES, Array, array, compiled, helper, part, scratch
+from streamkde.compiled.maths import dot, exp, fill, log
+from streamkde.densities.base import Density, Estimate, View
 from streamkde.densities.parts import settings
 from streamkde.densities.parts.forgetting import ChangeAlarm
 from streamkde.densities.parts.kernels import Kernels
 from streamkde.densities.parts.metric import Metric
+from streamkde.densities.parts.neighbors import MOST_SLOTS, Neighbors
 from streamkde.densities.parts.search import FAR, Search
 from streamkde.space import Row, Space
 
-NEIGHBORS = 16
-STRAY_SHARE = 0.05  # of the kernel sum, spread evenly so that no class is ruled out
-ABSORB_ABOVE = 0.9  # a row predicted this well needs no kernel of its own
-LOG_AGEING = -5.0  # at the start, per `AGE_UNIT` rows
-LOG_WINDOW_AGEING = 1.8
+NEIGHBORS, WINDOW_NEIGHBORS = 32, 16
+LOG_AGEING, WINDOW_LOG_AGEING = -5.0, 4.0  # at the start, per `AGE_UNIT` rows
 AGE_UNIT = 1024
+STRAY_SHARE = 0.05  # of the kernel sum, spread over all classes so that none is ruled out
+ABSORB_ABOVE = 0.98  # a row predicted this well needs no kernel of its own
+CORRECTION_STEP = 0.8
+HEAD_START = 3.0  # a new kernel's utility, in units of its row's error
+BLAME = 0.5  # what misleading a row costs a kernel, against 1 for helping one
 
 
 class AdaptiveParzen(Density):
@@ -37,8 +43,8 @@ class AdaptiveParzen(Density):
     Parameters
     ----------
     max_points
-        How many kernels to keep. Once they are used, a well-predicted row joins its nearest kernel,
-        and any other replaces a kernel of little use.
+        How many kernels to keep, up to 65,536. Once they are used, a well-predicted row joins its
+        nearest kernel, and any other replaces a kernel of little use.
     window
         Keep this many of the latest rows instead, shared evenly among the classes.
 
@@ -52,17 +58,21 @@ class AdaptiveParzen(Density):
 
     is_self_tuning = True
 
-    def __init__(self, max_points: int = 2048, window: int | None = None) -> None:
-        settings.check_count("max_points", max_points, least=NEIGHBORS)
+    def __init__(self, max_points: int = 4096, window: int | None = None) -> None:
+        settings.check_count("max_points", max_points, least=2, most=MOST_SLOTS)
         if window is not None:
-            settings.check_count("window", window, least=NEIGHBORS)
+            settings.check_count("window", window, least=2, most=MOST_SLOTS)
         self.max_points = max_points
         self.window = window
 
-    def first_weights(self) -> Mapping[str, float]:
-        name, weights = ("Recent", (0.1, 0, 0)) if self.window else ("Adaptive", (0.3, 0.2, 0))
-        views = ("kernels", "flat kernels", "nearest kernel")
-        return {f"{name} {view}": weight for view, weight in zip(views, weights, strict=True)}
+    def views(self) -> Mapping[str, View]:
+        age, trust = ("Recent", 0.0) if self.window else ("Lasting", 1.0)
+        return {
+            f"{age} kernels": View(0.1 * trust),
+            f"{age} nearest kernel": View(0.2 + 0.1 * trust, doubt=2),
+            f"{age} local mean": View(0.6 * trust, doubt=1 + 2 * trust),
+            f"{age} corrections": View(0.2 * trust),
+        }
 
     def build(self, is_pooled: bool) -> Estimate:
         slots = self.window or self.max_points
@@ -70,128 +80,186 @@ class AdaptiveParzen(Density):
             is_pooled=is_pooled,
             is_window=self.window is not None,
             kernels=Kernels(slots=slots),
-            search=Search(slots, NEIGHBORS),
-            metric=Metric(log_ageing=LOG_WINDOW_AGEING if self.window else LOG_AGEING),
+            search=Search(slots=slots),
+            neighbors=Neighbors(slots, WINDOW_NEIGHBORS if self.window else NEIGHBORS),
+            metric=Metric(log_ageing=WINDOW_LOG_AGEING if self.window else LOG_AGEING),
             alarm=ChangeAlarm(),
         )
 
 
+@helper
+def closeness(log_ratio: float, tail: float) -> float:
+    """A soft log-kernel of one distance against a shorter one."""
+    return -2 * log(1 + log_ratio * tail / 4)
+
+
 class AdaptiveEstimate(Estimate):
-    views = 3
     is_window: bool = False
     kernels: Kernels = part()
     search: Search = part()
+    neighbors: Neighbors = part()
     metric: Metric = part()
     alarm: ChangeAlarm = part()
 
-    # Of the row last scored, by neighbour and by class.
+    # Of the row last scored.
     ageing: float = scratch(0.0)
-    sharpness: Array = scratch(array(np.float32, FEATURES))
+    tail: float = scratch(0.0)
+    sharpness: Array = scratch(array(np.float32, FEATURES))  # 0 for a missing feature
+    share: Array = scratch(array(np.float64, CLASSES))  # of the kernel sum
+
+    # By neighbour.
     log_reach: Array = scratch(array(np.float64, NEIGHBORS))  # log(1 + D)
-    height: Array = scratch(array(np.float64, NEIGHBORS))
-    mass: Array = scratch(array(np.float64, NEIGHBORS))  # weight times height
-    total: float = scratch(0.0)
-    share: Array = scratch(array(np.float64, CLASSES))
+    root: Array = scratch(array(np.float32, NEIGHBORS))  # the fourth root of the kernel
+    mass: Array = scratch(array(np.float64, NEIGHBORS))  # its share of the kernel sum
+    staleness: Array = scratch(array(np.float32, NEIGHBORS))  # the part of D that is due to age
+    influence: Array = scratch(array(np.float64, NEIGHBORS))  # on the correction
+    pull: Array = scratch(array(np.float32, NEIGHBORS))
 
     @compiled
     def _find_neighbors(self, row: Row) -> None:
-        space, kernels, search = row.space, self.kernels, self.search
+        space, kernels, distance = row.space, self.kernels, self.search.distance
         for feature in range(space.features):
-            self.sharpness[feature] = self.metric.sharpness[feature] if row.active[feature] else 0
+            self.sharpness[feature] = self.metric.sharpness[feature] * row.active[feature]
         self.ageing = exp(self.metric.log_ageing) * space.classes / AGE_UNIT
         ageing = np.float32(self.ageing)
         for slot in range(kernels.size):
-            search.distance[slot] = ageing * kernels.age[slot]
+            distance[slot] = ageing * kernels.age[slot]
         for slot in range(kernels.size if row.is_recalled else 0):
             if kernels.serial[slot] == row.serial:
-                search.distance[slot] = FAR
-        search.measure(kernels, space, row.warped, self.sharpness)
-        search.select(kernels.size)
+                distance[slot] = FAR
+        self.search.measure(kernels, space, row.warped, self.sharpness)
+        self.neighbors.pick(kernels, distance)
+        self.neighbors.measure_gaps(kernels, row)
 
     @compiled
     def score(self, row: Row) -> None:
         self._find_neighbors(row)
-        space, kernels, search = row.space, self.kernels, self.search
-        classes, found, tail = space.classes, search.found, exp(self.metric.log_tail)
+        space, kernels, neighbors = row.space, self.kernels, self.neighbors
+        classes, found, ageing = space.classes, neighbors.found, self.ageing
+        tail = self.tail = exp(self.metric.log_tail)
+        closest, total = log(1 + neighbors.distance[0]), 1e-300
         for index in range(found):
-            self.log_reach[index] = search.distance[search.nearest[index]]
+            self.log_reach[index] = log(1 + neighbors.distance[index])
+            root = exp((closest - self.log_reach[index]) * tail / 4)
+            self.root[index], self.mass[index] = root, (root * root) ** 2
         for index in range(found):
-            self.log_reach[index] = log(1 + self.log_reach[index])
-        closest = self.log_reach[0]
-        for index in range(found):
-            self.height[index] = exp((closest - self.log_reach[index]) * tail / 4)
-
-        view = self.first_view
-        sharp, flat, nearest = row.scores[view], row.scores[view + 1], row.scores[view + 2]
-        farthest = self.log_reach[max(found - 1, 0)]
-        for label in range(classes):
-            self.share[label], flat[label], nearest[label] = 0.0, 0.0, farthest
-        total = flat_total = 1e-300
-        for index in range(found - 1, -1, -1):
-            slot = search.nearest[index]
-            label, flat_mass = kernels.label[slot], kernels.weight[slot] * self.height[index]
-            self.mass[index] = flat_mass * self.height[index] ** 3
-            self.share[label] += self.mass[index]
-            flat[label] += flat_mass
-            nearest[label] = self.log_reach[index]
+            self.staleness[index] = ageing * kernels.age[neighbors.slot[index]]
+            self.mass[index] *= kernels.weight[neighbors.slot[index]]
             total += self.mass[index]
-            flat_total += flat_mass
-        self.total = total
+        fill(self.share, 0)
+        for index in range(found):
+            self.mass[index] /= total
+            self.share[neighbors.label[index]] += self.mass[index]
 
         level = log(total / max(space.total_weight, 1e-300)) - tail * closest + row.log_slope
         level += self.metric.log_height(row.active, space.features)
+        scores, evenly = row.scores[self.first_view], self.is_pooled
         for label in range(classes):
-            stray = STRAY_SHARE * space.spread(label, self.is_pooled)
-            self.share[label] /= total
+            share = self.share[label] + STRAY_SHARE * space.spread(label, evenly)
+            scores[label] = log(share) - space.log_share[label] + level
+        if self.is_pooled:
+            self._score_distances(row)
+            self._score_corrections(row)
+
+    @compiled
+    def _score_distances(self, row: Row) -> None:
+        """A class with no neighbour counts as far as the farthest."""
+        space, neighbors, tail = row.space, self.neighbors, self.tail
+        nearest, local = row.scores[self.first_view + 1], row.scores[self.first_view + 2]
+        farthest = np.float32(0)
+        for index in range(neighbors.found):
+            farthest = max(farthest, neighbors.distance[index])
+        fill(nearest, farthest)
+        for index in range(neighbors.found):
+            label = neighbors.label[index]
+            nearest[label] = min(nearest[label], neighbors.distance[index])
+        closest = best = np.float64(farthest)
+        for label in range(space.classes):
+            local[label] = self._to_local_mean(space, label) if self.share[label] else farthest
+            closest, best = min(closest, nearest[label]), min(best, local[label])
+        for label in range(space.classes):
             log_share = space.log_share[label]
-            sharp[label] = log(self.share[label] + stray) - log_share + level
-            flat[label] = log(flat[label] / flat_total + stray) - log_share
-            nearest[label] = -2 * log(1 + (nearest[label] - closest) * tail / 4) - log_share
+            nearest[label] = closeness(log((1 + nearest[label]) / (1 + closest)), tail) - log_share
+            local[label] = closeness(log((1 + local[label]) / (1 + best)), tail) - log_share
+
+    @compiled
+    def _to_local_mean(self, space: Space, label: int) -> float:
+        neighbors, pull, found = self.neighbors, self.pull, self.neighbors.found
+        total = np.float32(0)
+        for index in range(found):
+            weight = self.root[index] ** 2 + np.float32(1e-15)
+            pull[index] = weight if neighbors.label[index] == label else np.float32(0)
+            total += pull[index]
+        squares = 0.0
+        for feature in range(space.features):
+            if self.sharpness[feature]:
+                squares += self.sharpness[feature] * dot(pull, neighbors.gap[feature], found) ** 2
+        return squares / np.float64(total) ** 2 + dot(pull, self.staleness, found) / total
+
+    @compiled
+    def _score_corrections(self, row: Row) -> None:
+        neighbors, scores = self.neighbors, row.scores[self.first_view + 3]
+        squares = 1e-9
+        for index in range(neighbors.found):
+            self.influence[index] = self.root[index] ** 3
+            squares += self.influence[index] ** 2
+        for label in range(row.space.classes):
+            scores[label] = -row.space.log_share[label]
+        for index in range(neighbors.found):
+            self.influence[index] *= squares**-0.5
+            correction = self.kernels.correction[neighbors.slot[index]]
+            scores[neighbors.label[index]] += self.influence[index] * correction
 
     @compiled
     def tune(self, row: Row) -> None:
-        space, kernels, search, metric = row.space, self.kernels, self.search, self.metric
-        own, stray = self.share[row.label], STRAY_SHARE / space.classes
+        space, neighbors, metric, pull = row.space, self.neighbors, self.metric, self.pull
+        label, own, stray = row.label, self.share[row.label], STRAY_SHARE / space.classes
         if not self.is_window and self.alarm.rings(row, -log(own + stray)):
             metric.loosen(space.features)
-            kernels.weight[:] = space.total_weight / space.rows
-            kernels.utility[:] = 0
-        if not 0 < own < 1 - 1e-9:
+            self.kernels.level(space.mean_weight())
+        if not 1e-30 < own < 1 - 1e-6:
             return
-        tail = exp(metric.log_tail)
-        scale = row.emphasis * tail * own / (own + stray) / self.total
-        tail_slope = ageing_slope = 0.0
-        metric.slope[:] = 0
-        for index in range(search.found):
-            slot = search.nearest[index]
-            pull = scale * self.mass[index] * (1 - (kernels.label[slot] == row.label) / own)
-            tail_slope += pull * self.log_reach[index]
-            pull /= 1 + search.distance[slot]
-            ageing_slope += pull * self.ageing * kernels.age[slot]
-            for feature in range(space.features if abs(pull) > 1e-5 else 0):
-                gap = (kernels.warped[feature, slot] - row.warped[feature]) ** 2
-                gap = min(gap, np.float32(1)) if space.scaling.is_category[feature] else gap
-                metric.slope[feature] += np.float32(pull) * gap
+        scale = row.emphasis * self.tail / (own + stray)
+        tail_slope = 0.0
+        for index in range(neighbors.found):
+            slope = scale * self.mass[index] * (own - (neighbors.label[index] == label))
+            tail_slope += slope * self.log_reach[index]
+            pull[index] = slope / (1 + neighbors.distance[index])
         for feature in range(space.features):
-            slope = metric.slope[feature] * self.sharpness[feature]
-            metric.slope[feature] = slope if row.active[feature] else 0
-        metric.step(space.features, tail_slope, ageing_slope)
+            gap, total = neighbors.gap[feature], np.float32(0)
+            for index in range(neighbors.found):
+                total += pull[index] * gap[index] * gap[index]
+            metric.slope[feature] = total * self.sharpness[feature] if row.active[feature] else 0
+        metric.step(space.features, tail_slope, dot(pull, self.staleness, neighbors.found))
+
+    @compiled
+    def _credit_neighbors(self, row: Row) -> int:
+        """Update their utilities and corrections, and return the nearest of the row's class."""
+        kernels, neighbors, own = self.kernels, self.neighbors, self.share[row.label]
+        credit, step = (1 - own) / max(own, 1e-300), CORRECTION_STEP * self.is_pooled
+        kin, least = -1, FAR
+        for index in range(neighbors.found):
+            slot, label = neighbors.slot[index], neighbors.label[index]
+            agrees = label == row.label
+            kernels.utility[slot] += self.mass[index] * (credit if agrees else -BLAME * own)
+            kernels.correction[slot] += (
+                step * self.influence[index] * (agrees - row.posterior[label])
+            )
+            if agrees & (neighbors.distance[index] < least):
+                kin, least = int(slot), neighbors.distance[index]
+        return kin
 
     @compiled
     def learn(self, row: Row) -> None:
-        kernels, search, own = self.kernels, self.search, self.share[row.label]
-        kin = -1  # the nearest kernel of the row's class
-        for index in range(search.found - 1, -1, -1):
-            slot = search.nearest[index]
-            if kernels.label[slot] == row.label:
-                kin = slot
-                kernels.utility[slot] += (
-                    self.mass[index] / self.total * (1 - own) / max(own, 1e-300)
-                )
+        kernels, kin, posterior = (
+            self.kernels,
+            self._credit_neighbors(row),
+            row.posterior[row.label],
+        )
         is_full = kernels.size == kernels.slots
         kernels.grow_older(row.label)
         if kin >= 0 and not self.is_window:
-            is_plain = is_full and kin == search.nearest[0] and own > ABSORB_ABOVE
+            is_plain = is_full and kin == self.neighbors.slot[0] and posterior > ABSORB_ABOVE
             if is_plain or row.equals(kernels.raw[kin]):
                 kernels.absorb(kin, row)
                 return
@@ -201,9 +269,8 @@ class AdaptiveEstimate(Estimate):
             slot = kernels.oldest_of_largest(row.space, row.label)
         else:
             slot = kernels.least_useful(row.space, self.ageing)
-        kernels.place(slot, row, 1 - own)
-        if kin >= 0:
-            kernels.fill_gaps(slot, kin, row)
+        utility = HEAD_START * (1 - self.share[row.label])
+        kernels.place(slot, row, kin, utility, CORRECTION_STEP * (1 - posterior))
 
     @compiled
     def rescale(self, row: Row) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from river import base
 
@@ -13,13 +13,19 @@ from streamkde.space import Row, Space
 Statistics = dict[str, Any]
 
 
+class View(NamedTuple):
+    """One vector of scores that an estimator gives a pool, and what the pool first makes of it."""
+
+    weight: float = 0.3
+    doubt: float = 1.0  # the variance of that weight, in units of the usual
+
+
 class Estimate(State):
     """The lasting state of one estimator, for all classes.
 
     For each row the driver calls `score`. If the row has a label, `tune` may follow, then `learn`.
     """
 
-    views = 1  # how many score vectors it writes; the first is the density proper
     first_view: int = 0  # the first of its rows of `Row.scores`
     is_pooled: bool = False  # a pool's member may trade exactness for speed and robustness
 
@@ -94,9 +100,9 @@ class Density(base.Base):
 
         return PlainEstimate(self)
 
-    def first_weights(self) -> Mapping[str, float]:
-        """The name of each view in a pool, and the weight at which it starts."""
-        return {type(self).__name__: 0.3}
+    def views(self) -> Mapping[str, View]:
+        """Its scores in a pool, by name. The first is the density proper; alone, the only one."""
+        return {type(self).__name__: View()}
 
     def start(self) -> Statistics:
         """The statistics of a class without rows: numbers, strings, arrays, lists and dicts."""

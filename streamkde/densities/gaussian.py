@@ -6,8 +6,9 @@ S is the sum of products of deviations of one class ("full", "diagonal") or of a
 Alone, the target T holds the features' squared scales, and k is almost nothing once N is twice the
 number of features. The factors are always current, and missing features are integrated out.
 
-In a pool the features are warped, a class is shrunk toward the shared covariance, the tails are
-Student's, and the factors are refreshed on a schedule. Categories multiply in as in naive Bayes.
+In a pool a class is shrunk toward the shared covariance, and the factors are refreshed on a
+schedule. There "full" and "shared" work on warped features, and "full" has Student's tails.
+Categories multiply in as in naive Bayes.
 """
 
 from __future__ import annotations
@@ -18,8 +19,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from streamkde.compiled import NUMBERS, Array, array, compiled, part, scratch
-from streamkde.compiled.maths import LOG_TWO_PI, clip, log
-from streamkde.densities.base import Density, Estimate
+from streamkde.compiled.maths import LOG_TWO_PI, fill, log
+from streamkde.densities.base import Density, Estimate, View
 from streamkde.densities.parts import settings
 from streamkde.densities.parts.factors import Factors
 from streamkde.densities.parts.forgetting import ChangeAlarm, HalfLife
@@ -27,8 +28,7 @@ from streamkde.densities.parts.marginals import Marginals
 from streamkde.densities.parts.moments import Moments
 from streamkde.space import Row, Space
 
-WARPED_LIMIT = 12.0
-DEGREES_OF_FREEDOM = 10.0
+DEGREES_OF_FREEDOM = 20.0
 LONGEST_WAIT = 512  # rows between refreshes in a pool
 WAIT_SHARE = 1 / 16  # of the rows held, until then
 
@@ -58,13 +58,14 @@ class Gaussian(Density):
         self.covariance = covariance
         self.half_life = half_life
 
-    def first_weights(self) -> Mapping[str, float]:
-        return {f"Gaussian, {self.covariance}": 0.1}
+    def views(self) -> Mapping[str, View]:
+        return {f"Gaussian, {self.covariance}": View(0.1)}
 
     def build(self, is_pooled: bool) -> Estimate:
         moments = Moments(wants_products=self.covariance != "diagonal")
         return GaussianEstimate(
             is_pooled=is_pooled,
+            is_warped=is_pooled and self.covariance != "diagonal",
             moments=moments,
             factors=Factors(moments, is_pooled, is_shared=self.covariance == "shared"),
             categories=Marginals(is_pooled),
@@ -74,6 +75,7 @@ class Gaussian(Density):
 
 
 class GaussianEstimate(Estimate):
+    is_warped: bool = False
     moments: Moments = part()
     factors: Factors = part()
     categories: Marginals = part()
@@ -85,11 +87,10 @@ class GaussianEstimate(Estimate):
     @compiled
     def score(self, row: Row) -> None:
         space, factors, is_pooled = row.space, self.factors, self.is_pooled
-        dimensions = 0
+        dimensions, is_warped = 0, self.is_warped
         for number in range(space.numbers):
             feature = space.number[number]
-            value = clip(row.warped[feature], -WARPED_LIMIT, WARPED_LIMIT)
-            value = value if is_pooled else row.standard[feature]
+            value = row.bounded[feature] if is_warped else row.standard[feature]
             self.values[number] = value if row.active[feature] else math.nan
             dimensions += row.active[feature]
         if not is_pooled:
@@ -97,20 +98,20 @@ class GaussianEstimate(Estimate):
             factors.refresh(self.moments, space)
         factors.measure(self.values, space)
 
-        constant = (row.log_slope if is_pooled else 0.0) - dimensions * LOG_TWO_PI / 2
-        has_tails, view = is_pooled and not factors.is_shared, self.first_view
+        constant = (row.log_slope if is_warped else 0.0) - dimensions * LOG_TWO_PI / 2
+        has_tails, view = is_warped and not factors.is_shared, self.first_view
         for label in range(space.classes):
             distance = factors.distance[label]
             student = (DEGREES_OF_FREEDOM + dimensions) * log(1 + distance / DEGREES_OF_FREEDOM)
             exponent = student if has_tails else distance
-            row.scores[view, label] = constant + factors.log_determinant[label] - exponent / 2
+            row.scores[view, label] = constant + factors.log_height[label] - exponent / 2
         self.categories.add_to(row, view)
 
     @compiled
     def tune(self, row: Row) -> None:
         if not self.is_pooled:
             return
-        row.believe(self.first_view)
+        row.believe(self.first_view, row.belief)
         if self.alarm.rings(row, -log(row.belief[row.label] + 1e-6)):
             space = row.space
             factor = self.alarm.survival(space, self.moments.total_weight())
@@ -125,13 +126,12 @@ class GaussianEstimate(Estimate):
 
     @compiled
     def relearn(self, row: Row) -> None:
-        space, scaling, is_pooled = row.space, row.space.scaling, self.is_pooled
+        space, scaling, is_warped = row.space, row.space.scaling, self.is_warped
         for number in range(space.numbers):
             feature = space.number[number]
             value = row.value[feature]
-            if is_pooled:
-                warped = clip(row.warped[feature], -WARPED_LIMIT, WARPED_LIMIT)
-                value = scaling.center[feature] + scaling.scale[feature] * warped
+            if is_warped and not math.isnan(value):
+                value = scaling.center[feature] + scaling.scale[feature] * row.bounded[feature]
             elif scaling.is_wild(feature, value):
                 value = math.nan
             self.values[number] = value
@@ -145,7 +145,7 @@ class GaussianEstimate(Estimate):
         self.relearn(row)
         space = row.space
         if self.is_pooled and (space.rows >= self.next_refresh or space.class_rows[row.label] == 1):
-            held = self.moments.total_weight() * space.rows / space.total_weight
+            held = self.moments.total_weight() / space.mean_weight()
             self.next_refresh = space.rows + min(LONGEST_WAIT, 1 + int(held * WAIT_SHARE))
             self.factors.cover(self.factors.everything, space)
             self.factors.refresh(self.moments, space)
@@ -154,7 +154,7 @@ class GaussianEstimate(Estimate):
     def rescale(self, row: Row) -> None:
         self.moments.rescale(row)
         self.categories.rescale(row)
-        self.factors.stale[:] = True
+        fill(self.factors.stale, True)
         self.next_refresh = 0
 
     def merge(self, other: GaussianEstimate, space: Space) -> None:

@@ -10,22 +10,22 @@ tree after another is grown again from the latest rows (parts/growth.py).
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 from streamkde.compiled import CLASSES, Array, array, compiled, part, scratch
-from streamkde.compiled.maths import log
-from streamkde.densities.base import Density, Estimate
+from streamkde.compiled.maths import fill, log
+from streamkde.densities.base import Density, Estimate, View
 from streamkde.densities.parts import settings
+from streamkde.densities.parts.forest import NEITHER, Forest
 from streamkde.densities.parts.forgetting import ChangeAlarm
-from streamkde.densities.parts.growth import NODES, Forest, Grower
+from streamkde.densities.parts.growth import Grower
 from streamkde.space import Row, Space
 
 WINDOW = 4096  # rows that trees are grown from
 RENEWAL = 0.5  # every tree is grown again before the window has turned over by this share
 STRAY_SHARE = 0.02  # spread evenly, so that no class is ruled out
-KEPT_ROWS = 64  # after a change of concept
+KEPT_ROWS = 32  # after a change of concept
 
 
 class Histograms(Density):
@@ -50,8 +50,8 @@ class Histograms(Density):
         settings.check_count("trees", trees)
         self.trees = trees
 
-    def first_weights(self) -> Mapping[str, float]:
-        return {"Histograms": 0.2}
+    def views(self) -> Mapping[str, View]:
+        return {"Histograms": View(0.4)}
 
     def build(self, is_pooled: bool) -> Estimate:
         forest = Forest(trees=self.trees)
@@ -67,7 +67,7 @@ class HistogramEstimate(Estimate):
     since: int = 0  # rows before this one belong to an earlier concept
     next_growth: int = 8
     turn: int = 0
-    leaf: Array = scratch(array(np.int64, "trees"))
+    leaf: Array = scratch(array(np.uint32, "trees"))
     share: Array = scratch(array(np.float64, CLASSES))
 
     @property
@@ -78,23 +78,24 @@ class HistogramEstimate(Estimate):
     def _descend(self, row: Row) -> None:
         """Find the row's leaf in every tree, a level at a time so that the trees overlap."""
         forest, is_category = self.forest, row.space.scaling.is_category
-        self.leaf[:] = 0
+        fill(self.leaf, 0)
         moving = row.space.features > 0
         while moving:
             moving = False
             for tree in range(self.leaf.size):
-                node: Any = np.uint64(self.leaf[tree])
-                feature, left = np.uint64(forest.feature[tree, node]), forest.left[tree, node]
+                node = self.leaf[tree]
+                feature, left = forest.feature[tree, node], forest.left[tree, node]
                 side = forest.side(tree, node, row.warped[feature], is_category[feature])
-                self.leaf[tree] = left + side if left else self.leaf[tree]
-                moving |= left > 0
+                goes_on = (left > 0) & (side != NEITHER)
+                self.leaf[tree] = node + goes_on * (left + side - node)
+                moving |= goes_on
 
     @compiled
     def score(self, row: Row) -> None:
         self._descend(row)
         space, forest = row.space, self.forest
         classes, voters = space.classes, 1e-9
-        self.share[:] = 0
+        fill(self.share, 0)
         for tree in range(forest.trees):
             if row.is_recalled and forest.has_seen(tree, row.serial):
                 continue
@@ -133,13 +134,7 @@ class HistogramEstimate(Estimate):
 
     @compiled
     def rescale(self, row: Row) -> None:
-        forest, scaling = self.forest, row.space.scaling
-        for tree in range(forest.trees):
-            for node in range(NODES):
-                feature = forest.feature[tree, node]
-                is_number = forest.left[tree, node] and not scaling.is_category[feature]
-                if is_number and scaling.moved[feature]:
-                    forest.cut[tree, node] = scaling.reproject(feature, forest.cut[tree, node])
+        self.forest.rescale(row.space)
 
     def merge(self, other: HistogramEstimate, space: Space) -> None:
         self.since = 0

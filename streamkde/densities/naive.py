@@ -7,12 +7,13 @@ features that repeat one another or say nothing.
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
 from streamkde.compiled import FEATURES, Array, array, compiled, part, scratch
 from streamkde.compiled.maths import log
-from streamkde.densities.base import Density, Estimate
+from streamkde.densities.base import Density, Estimate, View
 from streamkde.densities.parts import settings
 from streamkde.densities.parts.bins import Bins
 from streamkde.densities.parts.coefficients import Coefficients
@@ -49,6 +50,9 @@ class Naive(Density):
         settings.check_half_life(half_life)
         self.marginal = marginal
         self.half_life = half_life
+
+    def views(self) -> Mapping[str, View]:
+        return {"Naive": View(0.2)}
 
     def build(self, is_pooled: bool) -> Estimate:
         is_series = self.marginal == "series"
@@ -89,7 +93,7 @@ class NaiveEstimate(Estimate):
         if not self.is_pooled:
             return
         space, log_density = row.space, self.marginals.log_density
-        row.believe(self.first_view)
+        row.believe(self.first_view, row.belief)
         if self.alarm.rings(row, -log(row.belief[row.label] + 1e-6)):
             self._let_go(space)
         for feature in range(space.features):

@@ -177,18 +177,19 @@ class ParzenEstimate(Estimate):
     @compiled
     def tune(self, row: Row) -> None:
         """Climb the slope of the true class's log-posterior, plus a share of its log-density."""
-        if not (self.is_tuned and self.dimensions) or self._is_known(row):
+        if not (self.is_tuned and self.dimensions):
             return
         space, first = row.space, 0
-        row.believe(self.first_view)
+        row.believe(self.first_view, row.belief)
         own = row.belief[row.label]
+        likelihood_share = 0.0 if self._is_known(row) else LIKELIHOOD_SHARE / self.dimensions**2
         is_missed = self.mass[row.label] == 0  # no slope shows that compact kernels fell short
         widening = max(MISS_SLOPE / self.dimensions, LEAST_MISS_SLOPE)
         self.feature_slope[:] = row.emphasis * widening if is_missed else 0.0
         for label in range(space.classes):
             stop = first + self.kernels.held[label]
             pull = ((label == row.label) - row.belief[label]) * own / (own + STRAY_SHARE)
-            pull += LIKELIHOOD_SHARE / self.dimensions**2 * (label == row.label)
+            pull += likelihood_share * (label == row.label)
             self.class_slope[label] = 0
             if abs(pull) > 1e-4 and self.mass[label] > 0 and not is_missed:
                 self._add_slopes(space, label, first, stop, row.emphasis * pull)
@@ -197,7 +198,7 @@ class ParzenEstimate(Estimate):
 
     @compiled
     def _is_known(self, row: Row) -> bool:
-        """Whether the row has a kernel already, so that its score would flatter narrow ones."""
+        """Whether the row has a kernel already, so that its density would flatter narrow ones."""
         distance, copies = self.kernels.search.distance[self.kernels.first(row.label) :], 0
         for index in range(self.kernels.held[row.label]):
             copies += distance[index] == 0

@@ -16,16 +16,18 @@ import numpy as np
 from streamkde.compiled import CLASSES, Array, Group, array, compiled, flat, part, scratch
 from streamkde.compiled.maths import log, softmax
 from streamkde.densities.adaptive_parzen import AdaptiveParzen
-from streamkde.densities.base import Density, Estimate
+from streamkde.densities.base import Density, Estimate, View
 from streamkde.densities.gaussian import Gaussian
 from streamkde.densities.histograms import Histograms
 from streamkde.densities.naive import Naive
 from streamkde.densities.recent_means import RecentMeans
+from streamkde.densities.tilt import Tilt
 from streamkde.space import Row, Space
 
-SOFT_CLIP = 7.0  # nats, beyond which a view's certainty counts for less and less
-FIRST_VARIANCE = 0.05
-PROCESS_NOISE = 3e-5
+SOFT_CLIP = 4.0  # nats, beyond which a view's certainty counts for less and less
+FIRST_VARIANCE = 0.15
+PROCESS_NOISE = 1e-5
+SURE = 1e-4  # a miss this small teaches nothing
 LEAST_PRIOR_WEIGHT = -0.3  # lower, and one stray label could take over
 
 
@@ -36,7 +38,7 @@ class Pool(Density):
     ----------
     members
         The estimators. With none, the default set: adaptive kernels with a long and a short memory,
-        naive Bayes, Gaussians, recent means and histograms.
+        naive Bayes, Gaussians, recent means, a linear tilt and histograms.
 
     >>> from streamkde import DensityClassifier
     >>> model = DensityClassifier(Pool(Gaussian(), Naive()))
@@ -63,30 +65,31 @@ class Pool(Density):
             AdaptiveParzen(window=256),
             Naive(),
             Gaussian(),
-            Gaussian("shared"),
+            Gaussian("diagonal"),
             RecentMeans(),
+            Tilt(),
             Histograms(),
         )
         nested = (m._flattened() if isinstance(m, Pool) else [m] for m in members)
         return [member for group in nested for member in group]
 
-    def first_weights(self) -> Mapping[str, float]:
-        weights = {"Class shares": 0.0}
+    def views(self) -> Mapping[str, View]:
+        views = {"Class shares": View(0.0)}
         for index, member in enumerate(self._flattened(), start=1):
-            for name, weight in member.first_weights().items():
-                weights[f"{name} ({index})" if name in weights else name] = weight
-        return weights
+            for name, view in member.views().items():
+                views[f"{name} ({index})" if name in views else name] = view
+        return views
 
     def build(self, is_pooled: bool) -> Estimate:
-        estimates = [member.build(is_pooled=True) for member in self._flattened()]
-        views = 1
-        for estimate in estimates:
+        estimates, views = {}, 1
+        for index, member in enumerate(self._flattened()):
+            estimate = estimates[f"member{index}"] = member.build(is_pooled=True)
             estimate.first_view = views
-            views += estimate.views
-        pool = PoolEstimate(views, Group({f"m{i}": e for i, e in enumerate(estimates)}))
-        pool.weight[:] = list(self.first_weights().values())
-        pool.weight /= min(1.0, pool.weight.sum()) or 1.0
-        pool.covariance[:] = FIRST_VARIANCE * np.eye(views)
+            views += len(member.views())
+        pool = PoolEstimate(views, Group(estimates))
+        weights, doubts = np.transpose(list(self.views().values()))
+        pool.weight[:] = weights / (min(1.0, weights.sum()) or 1.0)
+        pool.covariance[:] = FIRST_VARIANCE * np.diag(doubts)
         return pool
 
 
@@ -98,7 +101,6 @@ class PoolEstimate(Estimate):
     covariance: Array = array(np.float64, "views", "views")
 
     vote: Array = scratch(array(np.float64, CLASSES, "views"))  # clipped log-posteriors
-    top: Array = scratch(array(np.float64, "views"))
     posterior: Array = scratch(array(np.float64, CLASSES))
     lead: Array = scratch(array(np.float64, "views"))
     gain: Array = scratch(array(np.float64, "views"))
@@ -127,7 +129,7 @@ class PoolEstimate(Estimate):
             for view in range(views):
                 total += self.weight[view] * self.vote[label, view]
             self.posterior[label] = row.scores[0, label] = total
-        level = row.believe(1) - softmax(self.posterior, classes)
+        level = row.believe(1, row.belief) - softmax(self.posterior, classes)
         for label in range(classes):
             row.scores[0, label] += level - space.log_share[label]
 
@@ -140,7 +142,7 @@ class PoolEstimate(Estimate):
                 covariance[view, view] += PROCESS_NOISE
         own = self.posterior[row.label]
         rest = 1 - own
-        if rest < 1e-6:
+        if rest < SURE:
             return
         # How far each view puts the true class ahead of its rivals, as the pool weighs them.
         for view in range(views):

@@ -6,71 +6,69 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from streamkde.compiled import CLASSES, FEATURES, Array, array, compiled
-from streamkde.compiled.maths import LOG_TWO_PI, clip, log
-from streamkde.densities.base import Density, Estimate
+from streamkde.compiled import CLASSES, FEATURES, Array, array, compiled, scratch
+from streamkde.compiled.maths import clip, log
+from streamkde.densities.base import Density, Estimate, View
 from streamkde.space import Row, Space
+from streamkde.space.row import BOUND
 
 MEMORY = 16  # rows, over all classes
 DEGREES_OF_FREEDOM = 10.0
-SMALLEST_VARIANCE = 1e-4
-WARPED_LIMIT = 12.0
+SMALLEST_VARIANCE = np.float32(1e-4)
 
 
 class RecentMeans(Density):
-    """Follows each class's latest rows. It is meant for a pool, and ignores categories."""
+    """Follows the numeric features of each class's latest rows. It is meant for a pool."""
 
-    def first_weights(self) -> Mapping[str, float]:
-        return {"Recent means": 0.0}
+    def views(self) -> Mapping[str, View]:
+        return {"Recent means": View(0.0)}
 
     def build(self, is_pooled: bool) -> Estimate:
         return RecentEstimate(is_pooled=is_pooled)
 
 
 class RecentEstimate(Estimate):
-    mean: Array = array(np.float32, CLASSES, FEATURES)  # warped
+    mean: Array = array(np.float32, CLASSES, FEATURES)
     variance: Array = array(np.float32, FEATURES, fill=1)
+    precision: Array = scratch(array(np.float32, FEATURES))  # 0 where there is no number
 
     @compiled
     def score(self, row: Row) -> None:
-        space = row.space
-        dimensions, level = 0, row.log_slope
+        space, scores = row.space, row.scores[self.first_view]
         for feature in range(space.features):
             used = row.active[feature] & ~space.scaling.is_category[feature]
-            dimensions += used
-            level -= (log(self.variance[feature] + SMALLEST_VARIANCE) + LOG_TWO_PI) / 2 * used
+            self.precision[feature] = np.float32(used) / (
+                self.variance[feature] + SMALLEST_VARIANCE
+            )
         for label in range(space.classes):
-            distance = 0.0
+            mean, distance = self.mean[label], np.float32(0)
             for feature in range(space.features):
-                used = row.active[feature] & ~space.scaling.is_category[feature]
-                gap = (
-                    clip(row.warped[feature], -WARPED_LIMIT, WARPED_LIMIT)
-                    - self.mean[label, feature]
-                )
-                distance += gap * gap / (self.variance[feature] + SMALLEST_VARIANCE) if used else 0
-            student = (DEGREES_OF_FREEDOM + dimensions) * log(1 + distance / DEGREES_OF_FREEDOM)
-            row.scores[self.first_view, label] = level - student / 2
+                distance += self.precision[feature] * (row.bounded[feature] - mean[feature]) ** 2
+            scores[label] = distance
+        power = (DEGREES_OF_FREEDOM + space.numbers) / 2
+        for label in range(space.classes):
+            scores[label] = -power * log(1 + scores[label] / DEGREES_OF_FREEDOM)
 
     @compiled
     def learn(self, row: Row) -> None:
-        space, label = row.space, row.label
-        rows = space.class_rows[label]
-        rate = 1 / min(rows, max(2.0, MEMORY / space.classes))
-        variance_rate = 1 / min(space.rows, 2 * MEMORY) if rows > 1 else 0.0
+        space, mean = row.space, self.mean[row.label]
+        rows = space.class_rows[row.label]
+        rate = np.float32(1 / min(rows, max(1.0, MEMORY / space.classes)))
+        variance_rate = np.float32(1 / min(space.rows, 2 * MEMORY) if rows > 1 else 0.0)
         for feature in range(space.features):
-            used = row.active[feature] & ~space.scaling.is_category[feature]
-            gap = clip(row.warped[feature], -WARPED_LIMIT, WARPED_LIMIT) - self.mean[label, feature]
-            if used:
-                self.mean[label, feature] += rate * gap
-                self.variance[feature] += variance_rate * (gap * gap - self.variance[feature])
+            used = np.float32(self.precision[feature] > 0)
+            gap = row.bounded[feature] - mean[feature]
+            mean[feature] += used * rate * gap
+            self.variance[feature] += used * variance_rate * (gap * gap - self.variance[feature])
 
     @compiled
     def rescale(self, row: Row) -> None:
         space = row.space
-        for feature in space.number[: space.numbers]:
+        for number in range(space.numbers):
+            feature = space.number[number]
             for label in range(space.classes if space.scaling.moved[feature] else 0):
                 mean = space.scaling.reproject(feature, self.mean[label, feature])
-                self.mean[label, feature] = clip(mean, -WARPED_LIMIT, WARPED_LIMIT)
+                self.mean[label, feature] = clip(mean, -BOUND, BOUND)
 
     def merge(self, other: RecentEstimate, space: Space) -> None:
         self.mean = np.where(self.mean.any(axis=1, keepdims=True), self.mean, other.mean)

@@ -8,9 +8,11 @@ import numpy as np
 
 from streamkde.compiled import CLASSES, FEATURES, Array, State, array, compiled, part, scratch
 from streamkde.compiled.maths import clip, log, softmax
+from streamkde.space.scaling import warp
 from streamkde.space.space import Space
 
 LARGEST = 1e100  # values are clamped here, so that their squares are finite
+BOUND = 6.0  # in warped units: twenty deviations
 
 
 class Row(State):
@@ -20,6 +22,7 @@ class Row(State):
     value: Array = scratch(array(np.float64, FEATURES))  # with a sparse feature's zero filled in
     standard: Array = scratch(array(np.float64, FEATURES))  # 0 unless an active number
     warped: Array = scratch(array(np.float32, FEATURES))  # a category's code; NaN if missing
+    bounded: Array = scratch(array(np.float32, FEATURES))  # warped numbers, clipped; otherwise 0
     active: Array = scratch(array(np.bool_, FEATURES))  # present, and able to tell rows apart
     log_slope: float = scratch(0.0)  # turns a density of `warped` into a density of `standard`
 
@@ -31,7 +34,8 @@ class Row(State):
     in_long_run: bool = scratch(False)  # the stream seems to be sorted by class
 
     scores: Array = scratch(array(np.float64, "views", CLASSES))  # log f_i(x), view by view
-    belief: Array = scratch(array(np.float64, CLASSES))
+    posterior: Array = scratch(array(np.float64, CLASSES))  # of view 0, for `tune` and `learn`
+    belief: Array = scratch(array(np.float64, CLASSES))  # room for any other
 
     def __init__(self, space: Space, views: int) -> None:
         self.views = views
@@ -46,10 +50,12 @@ class Row(State):
             is_infinite |= abs(raw[feature]) == math.inf
             self.raw[feature] = clip(raw[feature], -LARGEST, LARGEST)
             value = self.value[feature] = scaling.fill(feature, self.raw[feature])
-            present = not math.isnan(value)
+            present = np.bool_(value == value)
             standard = scaling.standardize(feature, value) if present else 0.0
             self.standard[feature] = standard
-            self.warped[feature] = scaling.project(feature, value)
+            warped = warp(standard)
+            self.warped[feature] = value if scaling.is_category[feature] | ~present else warped
+            self.bounded[feature] = clip(warped, -BOUND, BOUND)
             varies = scaling.is_category[feature] | (scaling.scale[feature] > 0)
             self.active[feature] = present & varies
             log_slope -= log(1 + standard * standard / 4) / 2
@@ -74,12 +80,12 @@ class Row(State):
         return not differs
 
     @compiled
-    def believe(self, view: int) -> float:
+    def believe(self, view: int, belief: Array) -> float:
         """Put one view's posterior in `belief`, and return its log f(x)."""
         space = self.space
         for label in range(space.classes):
-            self.belief[label] = self.scores[view, label] + space.log_share[label]
-        return softmax(self.belief, space.classes)
+            belief[label] = self.scores[view, label] + space.log_share[label]
+        return softmax(belief, space.classes)
 
     def log_scale(self) -> float:
         """What turns a log-density in the units of the data into one in standard units."""

@@ -87,6 +87,10 @@ class Space(State):
         return store.held[label] <= store.slots * (share + least)
 
     @compiled
+    def mean_weight(self) -> float:
+        return self.total_weight / self.rows if self.rows else 1.0
+
+    @compiled
     def spread(self, label: int, evenly: bool) -> float:
         """A class's part of a probability that is spread over all: evenly, or by their shares."""
         return (

@@ -129,6 +129,36 @@ def test_a_rare_class_is_kept_and_a_loss_table_finds_it(make):
     assert model.predict_many(rng.normal(size=(2000, 2))).mean() < 0.1
 
 
+def test_a_small_distant_class_is_not_a_thin_region(make):
+    rng = np.random.default_rng(0)
+    y = rng.random(4000) < 0.05
+    X, model = rng.normal(size=(4000, 2)) + 100 * y[:, None], make()
+    model.learn_many(X[:3000], y[:3000])
+    assert model.predict_many(X[3000:][y[3000:]]).mean() > 0.9
+
+
+@pytest.mark.parametrize("weight", [1e-9, 1e9])
+def test_the_unit_of_the_weights_does_no_harm(make, weight):
+    model = make()
+    model.learn_many(*blobs(1500), w=weight)
+    assert error(model, TEST) < GOOD
+
+
+def test_weights_count_like_rows(make):
+    X, y = blobs(3000, gap=0)
+    model = make()
+    model.learn_many(X, y, w=np.where(y, 4.0, 1.0))
+    assert model.class_counts == {0: np.sum(y == 0), 1: 4 * np.sum(y == 1)}
+    assert model.predict_proba_many(X / 2 + 0.01)[:, model.classes.index(1)].mean() > 0.7
+
+
+def test_a_query_may_lack_a_feature_that_every_row_had(make):
+    rows = [({"zip": "75001", "member": True}, 1), ({"zip": "69001", "member": False}, 2)] * 20
+    model = trained(make(), rows)
+    assert model.predict_proba_one({"zip": "69001"})[2] >= 0.45
+    assert model.predict_proba_one({"member": True})[1] >= 0.45
+
+
 def test_a_thousand_features(make):
     X, y = blobs(200, features=1000, gap=0)
     X += y[:, None]

@@ -98,12 +98,12 @@ def test_shards_merge_into_a_model_as_good_as_one_pass(make):
 
 
 def test_models_with_different_features_and_classes_merge(make):
-    rows = as_rows(*blobs(1200, classes=4, gap=8))
+    rows = as_rows(*blobs(1600, classes=4, gap=8))
     first = [(x | {"a": "ab"[i % 2]}, y) for i, (x, y) in enumerate(rows) if y < 2]
     second = [({1: x[1], 0: x[0], -1: x[1] ** 2}, y) for x, y in rows if y >= 2]
-    merged = trained(make(), first).merge(trained(make(), second))
+    merged = trained(make(), first[200:]).merge(trained(make(), second[200:]))
     assert_valid(merged.predict_proba_one(first[0][0] | second[0][0]), range(4))
-    assert error(merged, as_rows(*blobs(400, classes=4, gap=8, seed=1))) < 0.1
+    assert error(merged, first[:200] + second[:200]) < 0.1
 
 
 def test_memory_levels_off(make):

@@ -65,15 +65,15 @@ class Bins(State):
             feature = space.number[number]
             if not math.isnan(row.value[feature]):
                 place = position(row.warped[feature])
-                first, last = max(0, int(place - reach + 1)), min(BINS, int(place + reach) + 1)
-                total = 0.0
-                for point in range(first, last):
-                    total += reach**2 - (point - place) ** 2
+                grid, kernel, total = self.weight[row.label, number], self.spare, np.float32(0)
+                for point in range(kernel.size):
+                    offset = np.float32(np.int32(point)) - np.float32(place)
+                    height = np.float32(reach * reach) - offset * offset
+                    kernel[point] = height if height > 0 else np.float32(0)
+                    total += kernel[point]
                 share = row.weight / total
-                for point in range(first, last):
-                    self.weight[row.label, number, point] += share * (
-                        reach**2 - (point - place) ** 2
-                    )
+                for point in range(kernel.size):
+                    grid[point] += share * kernel[point]
 
     @compiled
     def fade(self, label: int, factor: float) -> None:

@@ -17,11 +17,12 @@ from streamkde.compiled import (
     helper,
     scratch,
 )
-from streamkde.compiled.maths import log
+from streamkde.compiled.maths import fill, log
 from streamkde.densities.parts.moments import Moments
 from streamkde.space import Space
 
 LIGHT_SHRINKAGE = 0.01  # rows' worth of the target, so that a covariance is never singular
+DIAGONAL_SHRINKAGE = 6  # the same in a pool, for variances alone; a full one takes a row a feature
 SMALLEST_VARIANCE = 1e-3  # of a feature's squared scale, in a pool's target
 SMALLEST_PIVOT = 1e-10  # of the variance: what rounding may leave of a feature that others explain
 
@@ -63,12 +64,13 @@ class Factors(State):
     used: Array = array(np.bool_, NUMBERS)  # the features that are covered
     stale: Array = array(np.bool_, CLASSES, fill=True)
     factor: Array = array(np.float32, "full", NUMBERS, CLASSES, NUMBERS)  # input, block, output
-    diagonal: Array = array(np.float32, CLASSES, NUMBERS)  # the factor, where it is not full
+    diagonal: Array = array(np.float32, CLASSES, NUMBERS)  # the factor's
     mean: Array = array(np.float32, CLASSES, NUMBERS)
     whitened_mean: Array = array(np.float32, CLASSES, NUMBERS)
     log_determinant: Array = array(np.float64, CLASSES)
 
     distance: Array = scratch(array(np.float64, CLASSES))  # squared, of the row last measured
+    log_height: Array = scratch(array(np.float64, CLASSES))  # over the features that it had
     whitened: Array = scratch(array(np.float32, CLASSES, NUMBERS))
     target: Array = scratch(array(np.float64, "full", NUMBERS, NUMBERS))
     target_variance: Array = scratch(array(np.float64, NUMBERS))
@@ -95,40 +97,45 @@ class Factors(State):
             changed |= used != self.used[number]
             self.used[number] = used
         if changed:
-            self.stale[:] = True
+            fill(self.stale, True)
 
     @compiled
     def measure(self, values: Array, space: Space) -> None:
-        """Fill `distance`. A covered feature that is missing stands at the block's mean."""
+        """Fill `distance` and `log_height`. A covered feature that is missing takes the mean."""
         numbers, blocks = space.numbers, 1 if self.is_shared else space.classes
+        if self.factor.size:
+            self._whiten(values, numbers, blocks)
+        for block in range(0 if self.factor.size else blocks):
+            is_shared = self.is_shared
+            for number in range(numbers):
+                stand_in = np.float32(0) if is_shared else self.mean[block, number]
+                value = stand_in if math.isnan(values[number]) else np.float32(values[number])
+                self.whitened[block, number] = value * self.diagonal[block, number]
+        for label in range(space.classes):
+            whitened, total = self.whitened[min(label, blocks - 1)], 0.0
+            for number in range(numbers):
+                total += np.float64(whitened[number] - self.whitened_mean[label, number]) ** 2
+            self.distance[label] = total
+            self.log_height[label] = self.log_determinant[label]
+        for number in range(numbers):
+            for block in range(blocks if math.isnan(values[number]) and self.used[number] else 0):
+                self.log_height[block] -= log(self.diagonal[block, number]) * (blocks > 1)
+
+    @compiled
+    def _whiten(self, values: Array, numbers: int, blocks: int) -> None:
         whitened = flat(self.whitened[:blocks])
-        for index in range(whitened.size):
-            whitened[index] = 0
+        fill(whitened, 0)
         for number in range(numbers):
             value = np.float32(values[number])
-            if self.factor.size and not math.isnan(value):
+            if not math.isnan(value):
                 factor = flat(self.factor[0, number])
                 for index in range(whitened.size):
                     whitened[index] += value * factor[index]
-            else:
-                self._add_by_block(number, values[number], blocks, numbers)
-        for label in range(space.classes):
-            block, total = min(label, blocks - 1), 0.0
-            for number in range(numbers):
-                gap = np.float64(self.whitened[block, number] - self.whitened_mean[label, number])
-                total += gap * gap
-            self.distance[label] = total
-
-    @compiled
-    def _add_by_block(self, number: int, value: float, blocks: int, numbers: int) -> None:
-        for block in range(blocks):
-            stand_in = 0.0 if self.is_shared else self.mean[block, number]
-            filled = stand_in if math.isnan(value) else value
-            if not self.factor.size:
-                self.whitened[block, number] = filled * self.diagonal[block, number]
-            elif self.used[number]:
-                for output in range(numbers):
-                    self.whitened[block, output] += filled * self.factor[0, number, block, output]
+            elif self.used[number] and not self.is_shared:
+                for block in range(blocks):
+                    factor, mean = self.factor[0, number, block], self.mean[block, number]
+                    for output in range(numbers):
+                        self.whitened[block, output] += mean * factor[output]
 
     @compiled
     def refresh(self, moments: Moments, space: Space) -> None:
@@ -185,7 +192,8 @@ class Factors(State):
                 weight += moments.weight[label, number]
             self.variance[number], unit[number] = squares, weight
             held = max(held, weight)
-        pull = self._pull(held, numbers, stop - first)
+        one = min(1.0, space.mean_weight())  # a row's worth, whatever the weights' unit
+        pull = one * self._pull(held / one, numbers, stop - first)
         for line in range(numbers):
             used, scale = self.used[line], space.scaling.scale[space.number[line]]
             weight = unit[line] + pull
@@ -210,7 +218,8 @@ class Factors(State):
     def _pull(self, held: float, numbers: int, classes: int) -> float:
         """How many rows' worth of the target to blend in."""
         if self.is_pooled:
-            return numbers / 4 if classes > 1 else float(numbers)
+            own = numbers if self.factor.size else DIAGONAL_SHRINKAGE
+            return numbers / 4 if classes > 1 else float(own)
         needed = 2.0 * (numbers if self.factor.size else 1) + 2 * classes
         return LIGHT_SHRINKAGE + max(0.0, needed - held) / 8
 
@@ -225,6 +234,7 @@ class Factors(State):
             total = whiten(matrix, numbers)
             for number in range(numbers):
                 factor, used = self.factor[0, number, block], self.used[number]
+                self.diagonal[block, number] = matrix[number, number]
                 for output in range(numbers):
                     factor[output] = matrix[output, number] if used & (output >= number) else 0.0
         self.log_determinant[block] = total

@@ -72,4 +72,4 @@ class ChangeAlarm(State):
     @compiled
     def survival(self, space: Space, held: float) -> float:
         """The factor by which to fade, after an alarm, statistics of this total weight."""
-        return KEPT_PER_CLASS * space.classes * space.total_weight / space.rows / held
+        return KEPT_PER_CLASS * space.classes * space.mean_weight() / held

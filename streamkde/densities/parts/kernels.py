@@ -16,6 +16,7 @@ AGE_MEMORY = 4.0  # a kernel that absorbs a row takes on at least this part of i
 class Kernels(RowStore):
     age: Array = array(np.float32, "slots")  # in rows of the kernel's own class
     utility: Array = array(np.float32, "slots")  # its part in telling contested rows apart
+    correction: Array = array(np.float32, "slots")  # how far the pool underrates its class there
     hand: int = 0
 
     @compiled
@@ -25,17 +26,20 @@ class Kernels(RowStore):
             self.age[slot] += np.float32(self.label[slot] == own)
 
     @compiled
-    def place(self, slot: int, row: Row, utility: float) -> None:
+    def place(self, slot: int, row: Row, donor: int, utility: float, correction: float) -> None:
+        """Make the row a kernel. Values that it lacks come from a `donor`, if there is one."""
         self.put(slot, row)
-        self.age[slot], self.utility[slot] = 0, utility
-
-    @compiled
-    def fill_gaps(self, slot: int, donor: int, row: Row) -> None:
-        """Give a new kernel the values of a neighbour where its row had none."""
-        for feature in range(row.space.features):
+        self.age[slot], self.utility[slot], self.correction[slot] = 0, utility, correction
+        for feature in range(row.space.features if donor >= 0 else 0):
             if math.isnan(row.value[feature]):
                 self.raw[slot, feature] = self.raw[donor, feature]
                 self.warped[feature, slot] = self.warped[feature, donor]
+
+    @compiled
+    def level(self, weight: float) -> None:
+        """After a change of concept: past merit counts for nothing."""
+        for slot in range(self.size):
+            self.weight[slot], self.utility[slot] = weight, 0
 
     @compiled
     def absorb(self, slot: int, row: Row) -> None:
@@ -43,7 +47,8 @@ class Kernels(RowStore):
         self.weight[slot] += row.weight
         share = row.weight / self.weight[slot]
         self.age[slot] *= 1 - max(share, 1 / AGE_MEMORY)
-        for feature in row.space.number[: row.space.numbers]:
+        for number in range(row.space.numbers):
+            feature = row.space.number[number]
             gap = row.raw[feature] - self.raw[slot, feature]
             if not math.isnan(gap):
                 self.raw[slot, feature] += share * gap
@@ -78,10 +83,11 @@ class Kernels(RowStore):
         return oldest % slots
 
     def merge(self, other: Kernels, is_window: bool) -> None:
-        age, utility = (
-            np.concatenate([getattr(store, name)[: store.size] for store in (self, other)])
-            for name in ("age", "utility")
-        )
-        chosen = self.choose_by_class(other, -age if is_window else utility)
+        both = {
+            name: np.concatenate([getattr(store, name)[: store.size] for store in (self, other)])
+            for name in ("age", "utility", "correction")
+        }
+        chosen = self.choose_by_class(other, -both["age"] if is_window else both["utility"])
         self.pool_with(other, chosen)
-        self.age[: self.size], self.utility[: self.size] = age[chosen], utility[chosen]
+        for name, values in both.items():
+            getattr(self, name)[: self.size] = values[chosen]

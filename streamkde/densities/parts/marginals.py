@@ -21,14 +21,16 @@ from streamkde.compiled import (
     State,
     array,
     compiled,
+    flat,
     part,
     scratch,
 )
-from streamkde.compiled.maths import log
+from streamkde.compiled.maths import fill, log
 from streamkde.densities.parts.levels import Levels
 from streamkde.space import Row
 
 STRAY_WEIGHT = 0.05  # the weight of rows that is expected where none has been seen
+OVERWHELMING = 1e100  # a pull that leaves nothing of a class's own weight
 
 
 class Marginals(State):
@@ -43,6 +45,7 @@ class Marginals(State):
     weight: Array = array(np.float64, CLASSES, FEATURES)
     covered: Array = scratch(array(np.bool_, FEATURES))
     overall: Array = scratch(array(np.float64, FEATURES))
+    pull: Array = scratch(array(np.float64, FEATURES))
     total: Array = scratch(array(np.float64, FEATURES))
     log_density: Array = scratch(array(np.float64, CLASSES, FEATURES))  # 0 where not covered
 
@@ -62,7 +65,10 @@ class Marginals(State):
         """Fill `log_density`."""
         features, classes = row.space.features, row.space.classes
         mass, is_pooled = self.log_density, self.is_pooled
+        one = min(1.0, row.space.mean_weight())  # a row's worth, whatever the weights' unit
+        stray = 0.5 * one * is_pooled
         self._cover(row)
+        fill(flat(mass[:classes]), 0)
         self.sources.measure(row, mass)
         for feature in range(features):
             self.overall[feature] = self.total[feature] = 0.0
@@ -70,14 +76,22 @@ class Marginals(State):
             for feature in range(features):
                 self.overall[feature] += mass[label, feature]
                 self.total[feature] += self.weight[label, feature]
+        for feature in range(features):
+            # Where no class has any weight, all get the same density.
+            seen, total, covered = self.overall[feature], self.total[feature], self.covered[feature]
+            overall = (seen + stray) / (total + 2 * stray)
+            pull = stray / overall if is_pooled else one
+            same = STRAY_WEIGHT * one / (total + one) if covered else 1.0
+            is_same = (seen <= 0) | ~covered
+            self.pull[feature] = OVERWHELMING if is_same else pull
+            self.overall[feature] = OVERWHELMING * same if is_same else pull * overall
         for label in range(classes):
             for feature in range(features):
-                seen, total = self.overall[feature], self.total[feature]
-                overall = (seen + (0.5 if is_pooled else 0.0)) / (total + is_pooled)
-                pull = 0.5 / overall if is_pooled else 1.0
-                own = (mass[label, feature] + pull * overall) / (self.weight[label, feature] + pull)
-                density = own if seen > 0 else STRAY_WEIGHT / (total + 1)
-                mass[label, feature] = log(density) if self.covered[feature] else 0.0
+                weight = self.weight[label, feature] + self.pull[feature]
+                mass[label, feature] = (mass[label, feature] + self.overall[feature]) / weight
+        densities = flat(mass[:classes])
+        for index in range(densities.size):
+            densities[index] = log(densities[index])
 
     @compiled
     def add_to(self, row: Row, view: int) -> None:

@@ -16,11 +16,11 @@ from streamkde.compiled.maths import clip, exp, log
 
 FIRST_REACH = 4.0  # sum_j a_j at the start
 FIRST_TAIL = math.log(3)
-BANDWIDTH_STEP = 0.15
+BANDWIDTH_STEP = 0.25
 TAIL_STEP = 0.05
-AGE_STEP = 0.1
-STEP_MEMORY = 0.999
-AGEING_AFTER_CHANGE = -2.0
+AGE_STEP = 0.25
+STEP_MEMORY = 0.9993
+AGEING_AFTER_CHANGE = 1.0
 
 
 class Metric(State):
@@ -73,9 +73,10 @@ class Metric(State):
 
     @compiled
     def loosen(self, features: int) -> None:
-        """After a change of concept: start the bandwidths again, and distrust old kernels."""
+        """After a change of concept: half forget the bandwidths, and distrust old kernels."""
         for feature in range(features):
-            self.log_sharpness[feature] = self.squares[feature] = 0.0
+            self.log_sharpness[feature] /= 2
+            self.squares[feature] = 0.0
         self.mean_squares = self.joint_squares = self.tail_squares = self.ageing_squares = 0.0
         self.log_tail = max(self.log_tail, FIRST_TAIL)
         self.log_ageing = max(self.log_ageing, AGEING_AFTER_CHANGE)

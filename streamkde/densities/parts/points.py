@@ -39,7 +39,7 @@ class Points(RowStore):
     def __init__(self, max_points: int | None) -> None:
         slots = max_points or 2 * GROW_EVERY
         super().__init__(
-            limit=max_points or 0, slots=slots, is_linear=True, search=Search(slots, 1)
+            limit=max_points or 0, slots=slots, is_linear=True, search=Search(slots=slots)
         )
 
     def allocate(self) -> None:

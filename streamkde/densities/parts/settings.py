@@ -9,12 +9,14 @@ def check_choice(name: str, value: object, *choices: str) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
-def check_count(name: str, value: object, least: int = 1) -> None:
+def check_count(name: str, value: object, least: int = 1, most: float = math.inf) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    if int(value) > most:
+        raise ValueError(f"{name} is limited to {most}, not {value!r}")
 
 
-def check_optional_count(name: str, value: object, least: int = 1) -> None:
+def check_optional_count(name: str, value: object, least: int = 1, most: float = math.inf) -> None:
     if value is not None:
         check_count(name, value, least)
 
