@@ -12,8 +12,7 @@ WORKDIR /home/streamkde
 # Compile the default estimator now, so that a container predicts within seconds of its start.
 # The cache is for this machine's kind of processor; on another, the first start compiles again.
 ENV NUMBA_CACHE_DIR=/home/streamkde/.cache/numba
-COPY docker/warm_cache.py /src/
-RUN python /src/warm_cache.py
+RUN streamkde replay river:ImageSegments
 
 ENTRYPOINT ["streamkde"]
 CMD ["--help"]
