@@ -175,3 +175,10 @@ def test_five_hundred_classes(make):
     assert_valid(answers[-1], model.classes)
     assert len(model.classes) > 490
     assert model._raw_memory_usage < 200e6
+
+
+def test_a_stream_may_open_with_rows_that_have_no_feature(make):
+    rows = as_rows(*blobs(600, gap=6))
+    model = trained(make(), [({}, y) for _, y in rows[:40]] + rows[40:400])
+    assert_valid(model.predict_proba_one(rows[0][0]), [0, 1])
+    assert error(model, rows[400:]) < 0.1

@@ -52,13 +52,13 @@ class Metric(State):
         for feature in range(features):
             joint += self.slope[feature]
             squares += self.slope[feature] ** 2
-        self.mean_squares = self.mean_squares * STEP_MEMORY + squares / features
+        self.mean_squares = self.mean_squares * STEP_MEMORY + squares / max(features, 1)
         self.joint_squares = self.joint_squares * STEP_MEMORY + joint**2
         self.tail_squares = self.tail_squares * STEP_MEMORY + tail_slope**2
         self.ageing_squares = self.ageing_squares * STEP_MEMORY + ageing_slope**2
 
         joint /= math.sqrt(self.joint_squares + 1e-2)
-        floor = self.mean_squares / 2 + 1e-3 / features
+        floor = self.mean_squares / 2 + 1e-3 / max(features, 1)
         for feature in range(features):
             slope = self.slope[feature]
             self.squares[feature] = self.squares[feature] * STEP_MEMORY + slope**2
