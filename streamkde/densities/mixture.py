@@ -22,7 +22,7 @@ from streamkde.densities.base import Density, Estimate
 from streamkde.densities.parts import settings
 from streamkde.densities.parts.clusters import Clusters
 from streamkde.densities.parts.components import Components
-from streamkde.densities.parts.forgetting import HalfLife
+from streamkde.densities.parts.forgetting import LEAST_WEIGHT, HalfLife
 from streamkde.densities.parts.marginals import Marginals
 from streamkde.space import Row, Space
 
@@ -60,7 +60,7 @@ class Mixture(Density):
     sample_rows = SAMPLE_ROWS
 
     def __init__(self, components: int | None = None, half_life: float | None = None) -> None:
-        settings.check_optional_count("components", components)
+        settings.check_optional_count("components", components, most=SAMPLE_ROWS)
         settings.check_half_life(half_life)
         self.components = components
         self.half_life = half_life
@@ -228,7 +228,7 @@ class MixtureEstimate(Estimate):
             faded = exp(self.half_life.rate * (sample.serial[slot] - latest))
             self._take_values(space, sample.raw[slot])
             component = label * self.each + clusters.cluster[index]
-            self._add(space, component, sample.weight[slot] * faded)
+            self._add(space, component, max(sample.weight[slot] * faded, LEAST_WEIGHT))
 
     @compiled
     def relearn(self, row: Row) -> None:

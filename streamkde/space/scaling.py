@@ -17,6 +17,7 @@ from streamkde.compiled import FEATURES, Array, State, array, compiled, helper, 
 from streamkde.compiled.maths import clip, log, select
 
 FARTHEST = 1e15  # in units of s; its square still fits a float32
+SMALLEST_SCALE = 1e-100  # so that its square is not zero
 DEVIATION_CAP = 3.0  # times the median of the non-zero deviations
 MEDIAN_ROWS = 256  # a median of this many values is steady enough
 TOLERANCE = 0.1  # a smaller change of scale is not worth projecting the stores again
@@ -94,7 +95,7 @@ class Scaling(State):
             total = 0.0
             for index in range(varied):
                 total += min(values[index], cap)
-            scale = 1.25 * total / math.sqrt(varied * size)
+            scale = max(1.25 * total / math.sqrt(varied * size), SMALLEST_SCALE)
 
         low = center - max(FENCE * scale, 2 * (center - below))
         high = center + max(FENCE * scale, 2 * (above - center))

@@ -182,3 +182,10 @@ def test_a_stream_may_open_with_rows_that_have_no_feature(make):
     model = trained(make(), [({}, y) for _, y in rows[:40]] + rows[40:400])
     assert_valid(model.predict_proba_one(rows[0][0]), [0, 1])
     assert error(model, rows[400:]) < 0.1
+
+
+def test_a_feature_too_small_to_square_spoils_no_other(make):
+    rows = changed(TRAIN + TEST, lambda x, y, index: x | {1: x[1] * 1e-200})
+    model = trained(make(), rows[:1500])
+    assert_valid(model.predict_proba_one(rows[-1][0]), [0, 1])
+    assert error(model, rows[1500:]) < GOOD

@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 from sklearn.mixture import GaussianMixture
 
+from streamkde import DensityClassifier
 from streamkde.densities import Mixture
 from tests.densities.helpers import faded, fitted, integrals, log_densities, merged, sample, weights
 
@@ -82,3 +83,14 @@ def test_past_32_features_covariances_are_diagonal():
     peers = [stats.norm(X[y == c].mean(axis=0), X[y == c].std(axis=0)) for c in (0, 1)]
     expected = np.transpose([peer.logpdf(X[:30]).sum(axis=1) for peer in peers])
     assert_close(log_densities(fitted(Mixture(1), X, y), X[:30]), expected)
+
+
+def test_light_rows_may_fade_to_nothing():
+    X, model = three_blobs(64, seed=0), DensityClassifier(Mixture(half_life=0.01))
+    model.learn_many(X, np.arange(64) % 2, w=1e-30)
+    assert np.isfinite(model.predict_proba_many(X)).all()
+
+
+def test_more_components_than_stored_rows_are_refused():
+    with pytest.raises(ValueError, match="components is limited to 2048"):
+        Mixture(components=10**9)

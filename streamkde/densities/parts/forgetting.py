@@ -10,6 +10,7 @@ from streamkde.compiled import CLASSES, Array, State, array, compiled
 from streamkde.compiled.maths import exp
 from streamkde.space import Row, Space
 
+LEAST_WEIGHT = 1e-200  # fading stops here, so that shares of weight stay defined
 LOSS_MEMORY = 2000  # rows over which the usual loss is averaged
 WARM_UP = 50  # rows before the usual loss is trusted
 SLACK = 0.1  # in standard deviations: a smaller rise of the loss is not a change

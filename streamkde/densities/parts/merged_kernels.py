@@ -11,11 +11,11 @@ import math
 import numpy as np
 
 from streamkde.compiled import Array, array, compiled, scratch
+from streamkde.densities.parts.forgetting import LEAST_WEIGHT
 from streamkde.densities.parts.points import Points, bits
 from streamkde.space import Space
 
 CANDIDATES = 16  # kernels looked at to find a light one
-LEAST_WEIGHT = 1e-200  # fading stops here, so that shares of weight stay defined
 
 
 class MergedKernels(Points):

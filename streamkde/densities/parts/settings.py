@@ -18,7 +18,7 @@ def check_count(name: str, value: object, least: int = 1, most: float = math.inf
 
 def check_optional_count(name: str, value: object, least: int = 1, most: float = math.inf) -> None:
     if value is not None:
-        check_count(name, value, least)
+        check_count(name, value, least, most)
 
 
 def check_positive(name: str, value: object) -> None:
