@@ -1,15 +1,17 @@
-"""Runs a planned batch: in order if any row is learned, and otherwise on every core."""
+"""Runs a batch: in order if any row is learned, and otherwise on every core."""
 
 from __future__ import annotations
 
 import itertools
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numba
 import numpy as np
 
 from streamkde.compiled import Array
 from streamkde.driver import ACTION, LEARN, PREDICT, Batch
+from streamkde.features.frames import Table
 from streamkde.features.plan import Plan
 from streamkde.model import Model
 
@@ -19,8 +21,9 @@ MOST_THREADS = 8
 CORES: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
 
-def run_plan(model: Model, plan: Plan) -> Array:
+def run_table(model: Model, table: Table, y: Any, w: Any, actions: Array | int) -> Array:
     """Each row's probabilities from before it was learned, with 0 for classes not yet seen."""
+    plan = Plan(model.columns, model.labels, table, y, w, np.broadcast_to(actions, table.rows))
     batch = Batch(plan.rows, np.zeros((len(plan.rows), plan.classes)))
     if (plan.rows[:, ACTION] >= LEARN).any():
         _run_in_order(model, plan, batch)

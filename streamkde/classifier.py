@@ -19,7 +19,6 @@ from streamkde.densities import Density, Pool
 from streamkde.densities.parts import settings
 from streamkde.driver import LEARN, PREDICT
 from streamkde.features.frames import Table
-from streamkde.features.plan import Plan
 from streamkde.features.values import Kind
 from streamkde.model import Model
 
@@ -73,6 +72,8 @@ class DensityClassifier(base.Classifier):
             raise TypeError(f"density must be an estimator, such as Parzen(), not {density!r}")
         if isinstance(categorical, str):
             raise TypeError(f"categorical must list names: write ({categorical!r},)")
+        if categorical is not None and not isinstance(categorical, list | tuple | set | frozenset):
+            categorical = tuple(categorical)  # such as a frame's columns, which a file cannot hold
         settings.check_half_life(prior_half_life, "prior_half_life")
         decision.check_loss(loss)
         decision.check_reject_cost(reject_cost)
@@ -134,17 +135,30 @@ class DensityClassifier(base.Classifier):
 
     def predict_proba_many(self, X: Any) -> Any:
         """A table like X with a column for each of `classes`."""
+        table = Table(X)
         with self._model.lock:
-            return Table(X).like_frame(self.process_many(X, None, learn=False), self.classes)
+            return table.like_frame(self._predict_table(table), self.classes)
 
     def predict_many(self, X: Any) -> Any:
+        table = Table(X)
         with self._model.lock:
-            return Table(X).like_series(self.decide_many(self.process_many(X, None, learn=False)))
+            return table.like_series(self.decide_many(self._predict_table(table)))
+
+    def _predict_table(self, table: Table) -> Array:
+        known, names = self._model.columns.names, table.names
+        if known and names and {*map(type, known)} == {int} and {*map(type, names)} == {str}:
+            raise ValueError(
+                f"X has columns such as {names[0]!r}, but the model's features are numbered, as "
+                "an array's are: give an array"
+            )
+        return batches.run_table(self._model, table, None, 1.0, PREDICT)
 
     def predict_proba_learn_many(self, X: Any, y: Any, w: Any = 1.0) -> Any:
         """Predict each row, then learn it. A class has probability 0 until it has been seen."""
+        table = Table(X)
         with self._model.lock:
-            return Table(X).like_frame(self.process_many(X, y, w), self.classes)
+            proba = batches.run_table(self._model, table, y, w, PREDICT + LEARN)
+            return table.like_frame(proba, self.classes)
 
     def process_many(
         self, X: Any, y: Any, w: Any = 1.0, *, predict: Any = True, learn: Any = True
@@ -153,11 +167,9 @@ class DensityClassifier(base.Classifier):
 
         `predict` and `learn` are each a bool, or a bool per row. Rows not predicted get zeros.
         """
-        table, model = Table(X), self._model
         actions = PREDICT * np.asarray(predict, bool) + LEARN * np.asarray(learn, bool)
-        actions = np.broadcast_to(actions, table.rows)
-        with model.lock:
-            return batches.run_plan(model, Plan(model.columns, model.labels, table, y, w, actions))
+        with self._model.lock:
+            return batches.run_table(self._model, Table(X), y, w, actions)
 
     def decide_many(self, proba: Array) -> list[Any]:
         """The action for each row of `process_many`'s probabilities."""

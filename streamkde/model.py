@@ -121,7 +121,7 @@ class Model:
             if w == 0:
                 return
             self.grow(*arrival)
-            self.columns.write(x, LEARN, self.labels.index[y], float(w))
+            self.columns.write(x, LEARN, self.labels.index[values.natural_label(y)], float(w))
         if not self.run_single():
             self.check(x, y, w)  # names the infinite value
         if self.lineage.is_open or self.upkeep_every:

@@ -64,11 +64,12 @@ class Plan:
                 codes[row] = index[given[row]]
             except (KeyError, TypeError):
                 label = values.natural_label(given[row])
-                if weights[row] > 0:
+                if weights[row] > 0 and label not in index:
                     new.append(label)
                     labels.check_room(new)
-                    codes[row] = index[label] = len(index)
+                    index[label] = len(index)
                     self.arrivals[row].labels.append(label)
+                codes[row] = index.get(label, 0)
         return codes
 
     def _encode_features(
@@ -114,8 +115,8 @@ def _first_learned(cells: Cells, is_learned: Array) -> int | None:
 
 def _encode(name: Hashable, cells: Cells, kind: Kind) -> Array:
     if isinstance(cells, np.ndarray):
-        for value in cells[np.isinf(cells)]:
-            values.kind_of(name, value)
+        if np.count_nonzero(is_infinite := np.isinf(cells)):
+            values.kind_of(name, cells[is_infinite][0])
         return cells
     if kind is Kind.CATEGORY:
         with contextlib.suppress(TypeError, ValueError):  # raised again below, with the name

@@ -42,7 +42,7 @@ def is_missing(value: Any) -> bool:
 
 def kind_of(name: Hashable, value: Any) -> Kind:
     """The kind of a value that is not missing."""
-    if isinstance(value, CATEGORY_TYPES):
+    if isinstance(value, CATEGORY_TYPES) or type(value).__name__ == "Interval":  # of pandas.cut
         return Kind.CATEGORY
     if isinstance(value, TIME_TYPES):
         return Kind.TIME
@@ -95,6 +95,8 @@ def _code(value: Any, found: Kind) -> float:
 
     Hashing needs no vocabulary to bound, save or merge. Code 0 is left for "absent".
     """
+    if isinstance(value, enum.Enum) and isinstance(value, str | int | float):
+        return encode(None, value.value, Kind.CATEGORY)  # it equals its value, in `code_of` too
     if found is Kind.NUMBER:
         value = int(value) if value == int(value) else float(value)
     text = str(value).encode(errors="surrogatepass")
@@ -124,6 +126,8 @@ def natural_label(label: Any) -> Hashable:
         hash(label)
     except TypeError:
         raise TypeError(f"the label {reprlib.repr(label)} cannot name a class") from None
+    if isinstance(label, np.datetime64 | np.timedelta64) and isinstance(label.item(), int):
+        label = label.astype(f"{label.dtype.kind}8[us]")  # Python has no finer unit
     return label.item() if isinstance(label, np.generic) else label
 
 
