@@ -180,10 +180,12 @@ class Lab(contextlib.ExitStack):
     def records(self, topic, isolation="read_committed"):
         """All that a reader can see of a topic now."""
         settings = {"isolation_level": isolation, "fetch_max_wait_ms": 10, **CLIENT}
+        with self.admin() as admin:
+            (described,) = admin.describe_topics([topic])
+        partitions = [TopicPartition(topic, n) for n in range(len(described["partitions"]))]
+        if not partitions:
+            return []
         with KafkaConsumer(bootstrap_servers=self.address, **settings) as consumer:
-            partitions = [TopicPartition(topic, n) for n in consumer.partitions_for_topic(topic)]
-            if not partitions:
-                return []
             consumer.assign(partitions)
             consumer.seek_to_beginning()
             ends, found = consumer.end_offsets(partitions), []

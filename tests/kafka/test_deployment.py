@@ -40,7 +40,8 @@ def test_the_command_lines_of_the_compose_file(lab, monkeypatch):
         return lab.command(*shlex.split(services[name]["command"]), *overrides)
 
     running = [start("server") for _ in range(services["server"]["deploy"]["replicas"])]
-    running.append(start("learner", "--metrics-host", HOST, "--metrics-port", free_port()))
+    metrics = ["--metrics-host", HOST, "--metrics-port", free_port()]
+    running.append(start("learner", *metrics, "--save-every", 1))
     start("producer", "--rate", 1000).succeeds()
     for topic in ("predictions", "answers"):
         wait_until(lambda: len(lab.records(topic)) >= ROWS)  # noqa: B023

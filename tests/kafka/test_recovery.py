@@ -247,7 +247,7 @@ def test_an_outage_is_reported_and_outlasted(started, broker, caplog):
     for service in (learner, server):
         started.start(service)
     wait_until(lambda: learner.status.running and server.status.records == 100)
-    broker.kill()
+    broker.stop()
     try:
         wait_until(lambda: "cannot reach Kafka" in caplog.text)
         wait_until(lambda: not learner.status.running and not server.status.running)
