@@ -217,6 +217,7 @@ class AdaptiveEstimate(Estimate):
         if not self.is_window and self.alarm.rings(row, -log(own + stray)):
             metric.loosen(space.features)
             self.kernels.level(space.mean_weight())
+        self._credit_neighbors(row)
         if not 1e-30 < own < 1 - 1e-6:
             return
         scale = row.emphasis * self.tail / (own + stray)
@@ -233,29 +234,21 @@ class AdaptiveEstimate(Estimate):
         metric.step(space.features, tail_slope, dot(pull, self.staleness, neighbors.found))
 
     @compiled
-    def _credit_neighbors(self, row: Row) -> int:
-        """Update their utilities and corrections, and return the nearest of the row's class."""
+    def _credit_neighbors(self, row: Row) -> None:
         kernels, neighbors, own = self.kernels, self.neighbors, self.share[row.label]
-        credit, step = (1 - own) / max(own, 1e-300), CORRECTION_STEP * self.is_pooled
-        kin, least = -1, FAR
+        credit, step = (1 - own) / max(own, 1e-300), CORRECTION_STEP * row.emphasis
         for index in range(neighbors.found):
             slot, label = neighbors.slot[index], neighbors.label[index]
-            agrees = label == row.label
-            kernels.utility[slot] += self.mass[index] * (credit if agrees else -BLAME * own)
-            kernels.correction[slot] += (
-                step * self.influence[index] * (agrees - row.posterior[label])
+            kernels.utility[slot] += self.mass[index] * (
+                credit if label == row.label else -BLAME * own
             )
-            if agrees & (neighbors.distance[index] < least):
-                kin, least = int(slot), neighbors.distance[index]
-        return kin
+            miss = (label == row.label) - row.posterior[label]
+            kernels.correction[slot] += step * self.influence[index] * miss
 
     @compiled
     def learn(self, row: Row) -> None:
-        kernels, kin, posterior = (
-            self.kernels,
-            self._credit_neighbors(row),
-            row.posterior[row.label],
-        )
+        kernels, posterior = self.kernels, row.posterior[row.label]
+        kin = self.neighbors.nearest_of(row.label)
         is_full = kernels.size == kernels.slots
         kernels.grow_older(row.label)
         if kin >= 0 and not self.is_window:
@@ -270,7 +263,8 @@ class AdaptiveEstimate(Estimate):
         else:
             slot = kernels.least_useful(row.space, self.ageing)
         utility = HEAD_START * (1 - self.share[row.label])
-        kernels.place(slot, row, kin, utility, CORRECTION_STEP * (1 - posterior))
+        correction = 0.0 if row.in_long_run else CORRECTION_STEP * (1 - posterior)
+        kernels.place(slot, row, kin, utility, correction)
 
     @compiled
     def rescale(self, row: Row) -> None:

@@ -75,6 +75,15 @@ class Neighbors(State):
         return int(least), int(bound)
 
     @compiled
+    def nearest_of(self, label: int) -> int:
+        """The slot of the nearest neighbour of a class, or -1."""
+        nearest, least = -1, FAR
+        for index in range(self.found):
+            if (self.label[index] == label) & (self.distance[index] < least):
+                nearest, least = int(self.slot[index]), self.distance[index]
+        return nearest
+
+    @compiled
     def measure_gaps(self, store: RowStore, row: Row) -> None:
         for feature in range(row.space.features):
             stored, gap, value = store.warped[feature], self.gap[feature], row.warped[feature]
