@@ -23,7 +23,9 @@ from streamkde.densities.parts.growth import Grower
 from streamkde.space import Row, Space
 
 WINDOW = 4096  # rows that trees are grown from
-RENEWAL = 0.5  # every tree is grown again before the window has turned over by this share
+# Every tree is grown again within so many turnovers of the rows held: while they are still
+# gathering, once the window is full, and while a sorted stream brings class after class.
+YOUNG_RENEWAL, FULL_RENEWAL, SORTED_RENEWAL = 1.0, 2.0, 0.25
 STRAY_SHARE = 0.02  # spread evenly, so that no class is ruled out
 KEPT_ROWS = 32  # after a change of concept
 
@@ -46,7 +48,7 @@ class Histograms(Density):
 
     sample_rows = WINDOW
 
-    def __init__(self, trees: int = 8) -> None:
+    def __init__(self, trees: int = 16) -> None:
         settings.check_count("trees", trees)
         self.trees = trees
 
@@ -65,7 +67,7 @@ class HistogramEstimate(Estimate):
     grower: Grower = part()
     alarm: ChangeAlarm = part()
     since: int = 0  # rows before this one belong to an earlier concept
-    next_growth: int = 8
+    last_growth: int = 4
     turn: int = 0
     leaf: Array = scratch(array(np.uint32, "trees"))
     share: Array = scratch(array(np.float64, CLASSES))
@@ -115,22 +117,24 @@ class HistogramEstimate(Estimate):
     @compiled
     def tune(self, row: Row) -> None:
         if self.alarm.rings(row, -log(self.share[row.label])):
-            self.since, self.next_growth = row.serial - KEPT_ROWS, 0
+            self.since = row.serial - KEPT_ROWS
 
     @compiled
     def learn(self, row: Row) -> None:
         space, forest = row.space, self.forest
         for tree in range(forest.trees):
             forest.weight[tree, self.leaf[tree], row.label] += row.weight
-        if space.rows >= self.next_growth:
+        held = min(space.rows - self.since, WINDOW)
+        renewal = YOUNG_RENEWAL if held < WINDOW else FULL_RENEWAL
+        renewal = SORTED_RENEWAL if row.in_long_run else renewal
+        if space.rows - self.last_growth >= max(2, renewal * held / forest.trees):
             self._regrow(space)
 
     @compiled
     def _regrow(self, space: Space) -> None:
-        held = min(space.rows - self.since, WINDOW)
-        self.next_growth = space.rows + max(2, int(RENEWAL * held / self.forest.trees))
-        self.grower.grow(self.forest, self.turn, space, self.since if held < WINDOW else 0)
-        self.turn = (self.turn + 1) % self.forest.trees
+        since = self.since if space.rows - self.since < WINDOW else 0
+        self.grower.grow(self.forest, self.turn, space, since)
+        self.turn, self.last_growth = (self.turn + 1) % self.forest.trees, space.rows
 
     @compiled
     def rescale(self, row: Row) -> None:

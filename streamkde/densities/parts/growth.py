@@ -9,7 +9,7 @@ from streamkde.densities.parts.cuts import Cutter
 from streamkde.densities.parts.forest import NODES, Forest
 from streamkde.space import Space
 
-PARENT_PULL = 1.0  # rows' worth of the parent's class shares in each cell
+PARENT_PULL = 0.5  # rows' worth of the parent's class shares in each cell
 
 
 class Grower(State):

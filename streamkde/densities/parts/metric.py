@@ -17,8 +17,8 @@ from streamkde.compiled.maths import clip, exp, log
 FIRST_REACH = 4.0  # sum_j a_j at the start
 FIRST_TAIL = math.log(3)
 BANDWIDTH_STEP = 0.25
-TAIL_STEP = 0.05
-AGE_STEP = 0.25
+TAIL_STEP = 0.02
+AGE_STEP = 0.5
 STEP_MEMORY = 0.9993
 AGEING_AFTER_CHANGE = 1.0
 
