@@ -1,0 +1,85 @@
+"""What the default pool promises beyond the contract of every estimator."""
+
+import numpy as np
+import pytest
+
+from streamkde import DensityClassifier, densities
+from tests.streams import blobs
+
+
+def mistakes(model, X, y):
+    return np.array(model.decide_many(model.predict_proba_learn_many(X, y))) != y
+
+
+def holdout_error(model, X, y):
+    return np.mean(model.predict_many(X) != y)
+
+
+def rings(rows, seed=0):
+    """Six classes by distance from the origin, and three features of noise."""
+    X = np.random.default_rng(seed).uniform(-1, 1, (rows, 5))
+    return X, np.minimum(np.hypot(X[:, 0], X[:, 1]) * 5, 5).astype(int)
+
+
+def test_it_leans_on_the_member_that_predicts():
+    model = DensityClassifier(densities.Pool(densities.Gaussian("shared"), densities.Histograms()))
+    X = np.random.default_rng(0).uniform(-1, 1, (4000, 2))
+    assert mistakes(model, X, X[:, 0] * X[:, 1] > 0)[2000:].mean() < 0.03
+    assert model.estimator_weights["Histograms"] > 0.8
+
+
+def test_it_recovers_from_a_change_after_a_long_calm():
+    X, y = rings(64_000)
+    y[60_000:] = 5 - y[60_000:]
+    wrong = mistakes(DensityClassifier(), X, y)
+    assert wrong[62_000:].mean() < wrong[2000:4000].mean() + 0.03
+
+
+def test_it_follows_a_turning_boundary():
+    rng = np.random.default_rng(0)
+    X, angle = rng.normal(size=(10_000, 6)), np.linspace(0, np.pi, 10_000)
+    y = np.cos(angle) * X[:, :3].sum(axis=1) + np.sin(angle) * X[:, 3:].sum(axis=1) > 0
+    assert mistakes(DensityClassifier(), X, y)[1000:].mean() < 0.04
+
+
+def test_a_table_sorted_by_class_is_learned_nearly_as_well():
+    (X, y), test = rings(6000), rings(3000, seed=1)
+    order, models = np.argsort(y, kind="stable"), (DensityClassifier(), DensityClassifier())
+    models[0].learn_many(X, y)
+    models[1].learn_many(X[order], y[order])
+    shuffled, in_order = (holdout_error(model, *test) for model in models)
+    assert in_order < 2 * shuffled + 0.01
+
+
+def test_one_stray_label_does_not_take_over():
+    X, y = blobs(6000, gap=8)
+    y[5000] = 7
+    assert mistakes(DensityClassifier(), X, y)[5001:].sum() <= 2
+
+
+def test_its_probabilities_are_calibrated():
+    X, y = blobs(20_000, features=4, gap=1.5)
+    model = DensityClassifier()
+    proba = model.predict_proba_learn_many(X, y)[2000:, model.classes.index(1)]
+    bins = (proba * 5).astype(int).clip(max=4)
+    observed = np.bincount(bins, y[2000:]) / np.bincount(bins)
+    assert observed == pytest.approx(np.bincount(bins, proba) / np.bincount(bins), abs=0.03)
+
+
+def test_four_shards_merge_to_within_a_point_of_one_pass():
+    (X, y), test = rings(40_000), rings(10_000, seed=1)
+    whole, *shards = (DensityClassifier() for _ in range(5))
+    whole.learn_many(X, y)
+    for start, shard in enumerate(shards):
+        shard.learn_many(X[start::4], y[start::4])
+    merged = shards[0].merge(shards[1]).merge(shards[2]).merge(shards[3])
+    assert holdout_error(merged, *test) < holdout_error(whole, *test) + 0.01
+
+
+def test_twenty_features_and_ten_classes_take_a_fixed_size_under_five_megabytes():
+    X, y = blobs(20_000, features=20, classes=10)
+    model = DensityClassifier()
+    model.learn_many(X[:1000], y[:1000])
+    early = model._raw_memory_usage
+    model.learn_many(X[1000:], y[1000:])
+    assert model._raw_memory_usage == early < 5e6
