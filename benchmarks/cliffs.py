@@ -4,6 +4,7 @@
 
 Each row is predicted and then learned, by a model that starts empty. Times are by the clock, after
 compiling. A slow estimator gets fewer rows of a stream, and the same ones through each interface.
+The command's times include loading the compiled code and studying the file's columns, once.
 """
 
 import argparse
@@ -26,7 +27,7 @@ from streamkde import DensityClassifier, batches, densities
 
 ROWS = 5_000  # of each shape: enough to fill the default's stores
 SMALL, LARGE, MILLION = 1_000, 20_000, 1_000_000
-SECONDS = 0.3  # after which a lone cell's row loop stops
+SECONDS = 0.3  # after which a row loop of the first table stops
 FEW_ROWS, FEW_BATCHES = 10, 50
 ESTIMATORS = {kind.__name__: kind() for kind in densities.catalog().values()}
 

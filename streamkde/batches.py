@@ -51,15 +51,16 @@ def _run_in_order(model: Model, plan: Plan, batch: Batch) -> None:
 
 
 def predict_in_parallel(model: Model, batch: Batch) -> None:
-    rows = len(batch.rows)
-    threads = min(CORES, MOST_THREADS, rows // ROWS_PER_THREAD)
-    if threads <= 1 or not model.driver.is_compiled:
-        model.driver.run(batch, 0, rows)
-        return
-
-    def predict_part(twin: Model, part: int) -> None:
-        twin.driver.run(batch, rows * part // threads, rows * (part + 1) // threads)
-
+    rows, cores = len(batch.rows), CORES if model.driver.is_compiled else 1
+    threads = max(1, min(cores, MOST_THREADS, rows // ROWS_PER_THREAD))
     twins = [model] + [model.copy() for _ in range(threads - 1)]
+
+    def predict(twin: Model, start: int, stop: int) -> None:
+        twin.driver.run(batch, start, stop)
+
     with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(predict_part, twins, range(threads)))
+        share_out: Any = pool.map if threads > 1 else map
+        for start in range(0, rows, threads * STRETCH):
+            length = min(threads * STRETCH, rows - start)
+            cuts = [start + length * part // threads for part in range(threads + 1)]
+            list(share_out(predict, twins, cuts, cuts[1:]))

@@ -19,6 +19,8 @@ from streamkde.features.frames import Cells, Table, as_list
 from streamkde.features.labels import Labels
 from streamkde.features.values import Kind
 
+PLAIN_NUMBERS = {float, int, bool, type(None)}  # NumPy converts these as `values.encode` does
+
 
 @dataclass
 class Arrival:
@@ -114,6 +116,9 @@ def _first_learned(cells: Cells, is_learned: Array) -> int | None:
 
 
 def _encode(name: Hashable, cells: Cells, kind: Kind) -> Array:
+    if kind is Kind.NUMBER and isinstance(cells, list) and set(map(type, cells)) <= PLAIN_NUMBERS:
+        with contextlib.suppress(OverflowError):  # an int too large for a float
+            cells = np.array(cells, dtype=float)
     if isinstance(cells, np.ndarray):
         if np.count_nonzero(is_infinite := np.isinf(cells)):
             values.kind_of(name, cells[is_infinite][0])

@@ -113,3 +113,15 @@ def test_an_enum_of_strings_is_one_category_with_its_value():
     for coat in coats:
         assert model.predict_proba_one({"coat": coat.value})[coat.name] > 0.9
         assert model.predict_proba_one({"coat": coat})[coat.name] > 0.9
+
+
+@pytest.mark.parametrize("odd", [None, True, 2**60 + 1, 10**400], ids=lambda odd: str(odd)[:9])
+def test_lists_of_python_numbers_equal_the_row_loop(odd):
+    rows = NUMBERS.tolist()
+    rows[5][0] = odd
+    assert_equals_the_row_loop(rows, [dict(enumerate(row)) for row in rows])
+
+
+def test_an_infinity_in_a_list_is_named():
+    with pytest.raises(ValueError, match="feature 1 is inf"):
+        fitted([[1.0, 2.0], [1.0, np.inf]], [0, 1])
