@@ -77,31 +77,32 @@ class Roles:
 
     def assign(self, fields: tuple[str, ...]) -> Mapping[str, Role]:
         """The role of each of `fields`, in their order."""
-        return _assign(self, fields)
+        assigned = dict.fromkeys(fields, Role.FEATURE)
+        for name, role in self.named():
+            assigned.update(dict.fromkeys(matching(name, role, fields), role))
+        return assigned
 
     def split(self, record: Mapping[str, Any]) -> Example:
         """Split one record. A label or a weight that cannot be one raises ValueError."""
-        flat = flatten(record)
-        x, y, w = {}, None, 1.0
-        for name, role in self.assign(tuple(flat)).items():
-            value = flat[name]
-            if role is Role.FEATURE:
-                x[name] = as_feature(value) if isinstance(value, str) else value
-            elif role is Role.CATEGORY:
-                x[name] = as_category(value)
+        x, y, w, categories = dict(flatten(record)), None, 1.0, {}
+        for name, role in _exceptions(self, tuple(x)):
+            value = x.pop(name)
+            if role is Role.CATEGORY:
+                categories[name] = as_category(value)
             elif role is Role.LABEL:
                 y = as_label(value)
             elif role is Role.WEIGHT:
                 w = as_weight(value)
+        if str in map(type, x.values()):
+            x = {name: as_feature(v) if type(v) is str else v for name, v in x.items()}
+        x.update(categories)
         return Example(x, y, w)
 
 
 @functools.lru_cache(maxsize=256)  # A stream has few sets of keys, and many records with each.
-def _assign(roles: Roles, fields: tuple[str, ...]) -> dict[str, Role]:
-    assigned = dict.fromkeys(fields, Role.FEATURE)
-    for name, role in roles.named():
-        assigned.update(dict.fromkeys(matching(name, role, fields), role))
-    return assigned
+def _exceptions(roles: Roles, fields: tuple[str, ...]) -> list[tuple[str, Role]]:
+    """The fields that are not plain features."""
+    return [pair for pair in roles.assign(fields).items() if pair[1] is not Role.FEATURE]
 
 
 def matching(name: str, role: Role, fields: tuple[str, ...]) -> list[str]:
