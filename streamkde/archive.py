@@ -5,11 +5,14 @@ magic | version | SHA-256 of the rest | zlib(header length | header | arrays' by
 
 from __future__ import annotations
 
+import contextlib
+import glob
 import hashlib
 import json
 import math
 import os
 import struct
+import time
 import uuid
 import zlib
 from collections.abc import Mapping
@@ -23,6 +26,7 @@ MAGIC = b"\x89streamkde\r\n"
 VERSION = 1
 PREAMBLE = struct.Struct(f"<{len(MAGIC)}sI32s")
 LENGTH = struct.Struct("<Q")
+ABANDONED_AFTER = 600  # seconds; a draft so old belongs to a process that was killed
 PLAIN_KINDS = "biufc"  # arrays of anything else could hold pointers
 
 
@@ -71,6 +75,7 @@ def write(path: str | os.PathLike[str], data: bytes) -> None:
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: there is no folder {target.parent}")
+    _remove_abandoned_drafts(target)
     draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
         with draft.open("xb") as file:
@@ -88,3 +93,10 @@ def write(path: str | os.PathLike[str], data: bytes) -> None:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def _remove_abandoned_drafts(target: Path) -> None:
+    for draft in target.parent.glob(f".{glob.escape(target.name)}.{'[0-9a-f]' * 8}.tmp"):
+        with contextlib.suppress(OSError):  # its writer may just have finished
+            if time.time() - draft.stat().st_mtime > ABANDONED_AFTER:
+                draft.unlink()

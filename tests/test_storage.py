@@ -2,6 +2,7 @@ import copy
 import datetime as dt
 import enum
 import json
+import os
 import pickle
 import struct
 from pathlib import Path
@@ -121,6 +122,15 @@ def test_a_failed_save_leaves_the_old_file(path, monkeypatch):
         small().save(path)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_save_clears_away_the_draft_of_one_that_was_killed(path):
+    killed, busy = (path.with_name(f".model.{tag}.tmp") for tag in ("0123abcd", "4567abcd"))
+    killed.touch()
+    busy.touch()
+    os.utime(killed, (0, 0))
+    small().save(path)
+    assert set(path.parent.iterdir()) == {path, busy}
 
 
 def test_a_save_keeps_the_files_permissions(path):
