@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from streamkde.compiled import CLASSES, Array, State, array, compiled, gil, part, scratch
-from streamkde.compiled.maths import chance, exp, log
+from streamkde.compiled.maths import chance, log, softmax
 from streamkde.densities.base import Estimate
 from streamkde.space import Row
 from streamkde.support import Support
@@ -18,6 +18,8 @@ ACTION, LABEL, WEIGHT, VALUES = range(4)  # a batch's columns; the features star
 SETTLING_ROWS = 3  # a class's first rows are predicted badly whatever the settings
 LONG_RUN = 16  # rows; a run of one label that is longer than this...
 ODD_RUN = 20.0  # ...and more surprising than this, in nats, means a sorted stream
+REHEARSALS = 2  # stored rows to tune on, in place of each row of such a run
+NO_PRIOR = 1e-305  # stands for a prior of 0, so that a sum of priors can be divided by
 LARGEST_EMPHASIS = 20.0
 
 
@@ -58,7 +60,7 @@ class Priors(State):
         unit = self.left_over / free if self.left_over > 0 else 1 / total
         for label in range(classes):
             given = self.given[label]
-            self.value[label] = self.weight[label] * unit if math.isnan(given) else given + 1e-300
+            self.value[label] = self.weight[label] * unit if math.isnan(given) else given + NO_PRIOR
 
 
 class Driver(State):
@@ -112,17 +114,16 @@ class Driver(State):
     def _predict(self, proba: Array) -> None:
         """The Bayes rule, falling back on the priors in thin regions."""
         classes, prior = self.row.space.classes, self.priors.value
-        best = self.row.scores[0, self.densest]
         self.priors.work_out(classes)
-        total = prior_total = 0.0
+        total = 0.0
         for label in range(classes):
-            proba[label] = prior[label] * exp(self.row.scores[0, label] - best)
-            total += proba[label]
-            prior_total += prior[label]
+            is_possible = prior[label] > NO_PRIOR
+            proba[label] = self.row.scores[0, label] + log(prior[label]) if is_possible else -1e300
+            total += prior[label]
+        softmax(proba, classes)
         trust = self.support.trust(self.row, self.densest)
         for label in range(classes):
-            blend = trust * (proba[label] / total) + (1 - trust) * (prior[label] / prior_total)
-            proba[label] = min(blend, 1.0)
+            proba[label] = min(trust * proba[label] + (1 - trust) * (prior[label] / total), 1.0)
 
     @compiled
     def _learn(self) -> None:
@@ -142,8 +143,15 @@ class Driver(State):
             space.rescale()
             self.follow_scale()
         if row.in_long_run and self.rehearses:
-            row.recall(int(chance(space.rows, 1) * space.sample.size))
-            estimate.score(row)
+            self._rehearse()
+
+    @compiled
+    def _rehearse(self) -> None:
+        """Tune on random rows of the sample, each scored as if it had not been learned."""
+        row, space = self.row, self.row.space
+        for turn in range(1, REHEARSALS + 1):
+            row.recall(int(chance(space.rows, turn) * space.sample.size))
+            self.estimate.score(row)
             row.believe(0, row.posterior)
             self._tune()
 

@@ -38,6 +38,12 @@ def test_classes_without_a_prior_divide_what_is_left():
     assert model.predict_proba_one(x) == pytest.approx(bayes_rule(model, x, {0: 0.9} | rest))
 
 
+def test_a_class_with_no_prior_is_never_predicted():
+    model = DensityClassifier(densities.Gaussian(), priors={0: 1, 1: 0})
+    model.learn_many(*blobs(200, gap=100))
+    assert model.predict_proba_one({0: 100.0, 1: 0.0})[1] < 1e-100
+
+
 def test_priors_can_be_changed_later():
     model, priors = model_with(), {0: 0.1, 1: 0.1, 2: 0.8}
     model.mutate({"priors": priors})

@@ -25,7 +25,7 @@ from streamkde.space import Row, Space
 WINDOW = 4096  # rows that trees are grown from
 # Every tree is grown again within so many turnovers of the rows held: while they are still
 # gathering, once the window is full, and while a sorted stream brings class after class.
-YOUNG_RENEWAL, FULL_RENEWAL, SORTED_RENEWAL = 1.0, 2.0, 0.25
+YOUNG_RENEWAL, FULL_RENEWAL, SORTED_RENEWAL = 1.0, 2.0, 0.15
 STRAY_SHARE = 0.02  # spread evenly, so that no class is ruled out
 KEPT_ROWS = 32  # after a change of concept
 
@@ -122,7 +122,7 @@ class HistogramEstimate(Estimate):
     @compiled
     def learn(self, row: Row) -> None:
         space, forest = row.space, self.forest
-        for tree in range(forest.trees):
+        for tree in range(0 if row.in_long_run else forest.trees):  # one class would swamp them
             forest.weight[tree, self.leaf[tree], row.label] += row.weight
         held = min(space.rows - self.since, WINDOW)
         renewal = YOUNG_RENEWAL if held < WINDOW else FULL_RENEWAL

@@ -8,8 +8,8 @@ import numpy as np
 
 from streamkde.compiled import CLASSES, FEATURES, Array, State, array, compiled, part, scratch
 from streamkde.compiled.maths import clip, log, softmax
-from streamkde.space.scaling import warp
 from streamkde.space.space import Space
+from streamkde.space.warp import slope, warp
 
 LARGEST = 1e100  # values are clamped here, so that their squares are finite
 BOUND = 6.0  # in warped units: twenty deviations
@@ -53,12 +53,12 @@ class Row(State):
             present = np.bool_(value == value)
             standard = scaling.standardize(feature, value) if present else 0.0
             self.standard[feature] = standard
-            warped = warp(standard)
+            warped = warp(scaling.shape[feature], standard)
             self.warped[feature] = value if scaling.is_category[feature] | ~present else warped
             self.bounded[feature] = clip(warped, -BOUND, BOUND)
             varies = scaling.is_category[feature] | (scaling.scale[feature] > 0)
             self.active[feature] = present & varies
-            log_slope -= log(1 + standard * standard / 4) / 2
+            log_slope += log(slope(scaling.shape[feature], standard)) if present else 0.0
         self.log_slope = log_slope
         self.serial, self.is_recalled = self.space.rows, False
         return not is_infinite

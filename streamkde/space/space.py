@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 YOUTH = 256  # up to this row the sample holds the whole stream, and summaries can be rebuilt
 RESCALE_EVERY = 4096  # rows, once the doubling schedule has reached it
+SORTED_RESCALE_EVERY = 256  # in a sorted stream, where each new class changes the scales
 NEWCOMER_EVERY = 64  # rows between looks at features that have varied only a few times
 FAIR_SHARE = 0.7  # of a class's proportional share of a store, which no other class may take
 SPARSE_BELOW, DENSE_ABOVE = 0.4, 0.6  # shares of rows present; the gap stops a flicker
@@ -126,7 +127,8 @@ class Space(State):
     def watch(self, row: Row) -> bool:
         """Note the row's features, and tell whether any is due for a new scale."""
         scaling, rows = self.scaling, self.rows
-        everything = rows & (rows - 1) == 0 or rows % RESCALE_EVERY == 0
+        period = SORTED_RESCALE_EVERY if row.in_long_run else RESCALE_EVERY
+        everything = rows & (rows - 1) == 0 or rows % period == 0
         newcomers = rows % NEWCOMER_EVERY == 0
         any_due = False
         for feature in range(self.features):
@@ -153,9 +155,7 @@ class Space(State):
         scaling = self.scaling
         rebuilding = self.rebuilding = self.rows <= YOUTH and self.rows & (self.rows - 1) == 0
         for feature in range(self.features):
-            scaling.old_center[feature] = scaling.center[feature]
-            scaling.old_scale[feature] = scaling.scale[feature]
-            scaling.moved[feature] = False
+            scaling.remember(feature)
             self.void[feature] = rebuilding
             if self.due[feature]:
                 self._rescale_feature(feature, rebuilding or self.present[feature] == 1)
@@ -216,7 +216,7 @@ class Space(State):
         self.present += other.present
         self.born += other.born
         scaling, unscaled = self.scaling, self.scaling.scale == 0
-        for name in ("center", "scale", "low", "high"):
+        for name in ("center", "scale", "shape", "low", "high"):
             getattr(scaling, name)[unscaled] = getattr(other.scaling, name)[unscaled]
         self.due[:] = True
         self.rescale()
@@ -227,10 +227,11 @@ class Space(State):
         """Take another space's scaling, and flag the change as `rescale` would."""
         scaling = self.scaling
         scaling.old_center[:], scaling.old_scale[:] = scaling.center, scaling.scale
-        was_sparse = scaling.is_sparse.copy()
+        scaling.old_shape[:], was_sparse = scaling.shape, scaling.is_sparse.copy()
         scaling.restore(other.scaling.arrays())
         scaling.moved[:] = (
             (scaling.center != scaling.old_center)
             | (scaling.scale != scaling.old_scale)
+            | (scaling.shape != scaling.old_shape).any(axis=1)
             | (scaling.is_sparse != was_sparse)
         )

@@ -17,7 +17,7 @@ from streamkde.space import Space
 
 space = Space(4)
 space.resize({CLASSES: 1, FEATURES: 1})
-space.scaling.scale[0] = 1
+space.scaling.scale[0], space.scaling.shape[0] = 1, (0, 0.5, 2, 0)
 with event.install_recorder("numba:compile") as compiles:
     print(round(space.scaling.project(0, 2.0), 3), bool(compiles.buffer))
 """

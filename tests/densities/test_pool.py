@@ -51,6 +51,14 @@ def test_a_table_sorted_by_class_is_learned_nearly_as_well():
     assert in_order < 2 * shuffled + 0.01
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_strong_skew_costs_little(sign):
+    X = np.random.default_rng(0).normal(size=(4000, 4))
+    y = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] > 0
+    plain, skewed = (mistakes(DensityClassifier(), x, y).mean() for x in (X, sign * np.exp(2 * X)))
+    assert skewed < 1.4 * plain
+
+
 def test_one_stray_label_does_not_take_over():
     X, y = blobs(6000, gap=8)
     y[5000] = 7

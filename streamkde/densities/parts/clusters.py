@@ -9,6 +9,7 @@ import numpy as np
 from streamkde.compiled import NUMBERS, Array, State, array, compiled, scratch
 from streamkde.compiled.maths import chance
 from streamkde.space import Space
+from streamkde.space.warp import asinh
 
 TRIES = 4  # rows tried for each seed, as in greedy k-means++
 ROUNDS = 12
@@ -18,7 +19,7 @@ class Clusters(State):
     size: int = scratch(0)
     slot: Array = scratch(array(np.int64, "rows"))  # of the sample
     cluster: Array = scratch(array(np.int32, "rows"))
-    point: Array = scratch(array(np.float32, NUMBERS, "rows"))  # warped
+    point: Array = scratch(array(np.float32, NUMBERS, "rows"))  # with tails warped, not skew
     nearest: Array = scratch(array(np.float32, "rows"))  # the squared distance to its centre
     distance: Array = scratch(array(np.float32, "rows"))
     center: Array = scratch(array(np.float32, "most", NUMBERS))
@@ -50,9 +51,10 @@ class Clusters(State):
                 self.slot[size] = slot
                 for number in range(space.numbers):
                     feature = space.number[number]
-                    warped = sample.warped[feature, slot]
+                    value = space.scaling.fill(feature, sample.raw[slot, feature])
+                    warped = 2 * asinh(space.scaling.standardize(feature, value) / 2)
                     is_wild = space.scaling.is_wild(feature, sample.raw[slot, feature])
-                    self.point[number, size] = 0 if is_wild or math.isnan(warped) else warped
+                    self.point[number, size] = 0 if is_wild or math.isnan(value) else warped
                 size += 1
         self.size = size
 

@@ -29,7 +29,7 @@ from streamkde.compiled import (
 )
 from streamkde.compiled.maths import LOG_TWO_PI, clip, exp, log
 from streamkde.densities.parts.basis import Basis
-from streamkde.space import Row, Space
+from streamkde.space import Row, Space, warp
 from streamkde.space.scaling import FARTHEST
 
 MOST_TERMS = 32  # unless the user asks for a number
@@ -104,7 +104,7 @@ class Coefficients(State):
             if not row.active[feature]:
                 continue
             value, slope = self.basis.value[number], self.basis.slope[number]
-            per_warped = slope * math.sqrt(1 + row.standard[feature] ** 2 / 4)
+            per_warped = slope / warp.slope(space.scaling.shape[feature], row.standard[feature])
             per_warped *= space.scaling.scale[feature] / self.scale[number]
             for label in range(space.classes):
                 mean, weight, total = self.mean[label, number], self.weight[label, number], 0.0

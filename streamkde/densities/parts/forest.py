@@ -12,7 +12,7 @@ from streamkde.space import Space
 
 NODES = 512
 NEITHER = 2  # the side for a missing value at a cut that was made without any: go no further
-BAG_SHARE = 0.85  # of the sample, for each tree
+BAG_SHARE = 0.8  # of the sample, for each tree
 
 
 class Forest(State):
