@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint bench
 
 install: $(READY)
 
@@ -16,6 +16,15 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest
+
+# With STREAMS=folder, only the accuracy table, on that folder's CSV files.
+bench: $(READY)
+	$(BIN)/python -m benchmarks.accuracy $(STREAMS)
+ifndef STREAMS
+	$(BIN)/python -m benchmarks.estimators
+	$(BIN)/python -m benchmarks.cliffs
+	$(BIN)/python -m benchmarks.replay
+endif
 
 lint: $(READY)
 	$(BIN)/ruff check .
