@@ -3,8 +3,8 @@
     covariance = (S + k T) / (N + k)
 
 S is the sum of products of deviations of one class ("full", "diagonal") or of all ("shared").
-Alone, the target T holds the features' squared scales, and k is almost nothing once N is twice the
-number of features. The factors are always current, and missing features are integrated out.
+Alone, the target T holds the features' squared scales, and k is almost nothing once N is four times
+the number of features. The factors are always current, and missing features are integrated out.
 
 In a pool a class is shrunk toward the shared covariance, and the factors are refreshed on a
 schedule. There "full" and "shared" work on warped features, and "full" has Student's tails.
@@ -34,7 +34,7 @@ WAIT_SHARE = 1 / 16  # of the rows held, until then
 
 
 class Gaussian(Density):
-    """A normal density per class. The best choice when rows are few and classes are blobs.
+    """A normal density per class. It suits classes that are blobs, and "shared" needs few rows.
 
     Parameters
     ----------

@@ -220,8 +220,8 @@ class Factors(State):
         if self.is_pooled:
             own = numbers if self.factor.size else DIAGONAL_SHRINKAGE
             return numbers / 4 if classes > 1 else float(own)
-        needed = 2.0 * (numbers if self.factor.size else 1) + 2 * classes
-        return LIGHT_SHRINKAGE + max(0.0, needed - held) / 8
+        needed = 4.0 * (numbers if self.factor.size else 1) + 2 * classes
+        return LIGHT_SHRINKAGE + max(0.0, needed - held) / 4
 
     @compiled
     def _factor(self, block: int, numbers: int) -> None:
