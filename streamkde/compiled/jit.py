@@ -49,10 +49,6 @@ class Routine:
         self.function, self.inline, self.__doc__ = function, inline, function.__doc__
         self.translate = functools.cache(self._translate)
 
-    @functools.cached_property
-    def dispatcher(self) -> Any:
-        return numba.jit(**FLAGS)(self.function)
-
     def _translate(self, arguments: tuple[types.Type, ...]) -> compiler.CompileResult:
         target = registry.cpu_target
         options = FLAGS | {"no_cpython_wrapper": True, "forceinline": self.inline}
@@ -66,6 +62,10 @@ class Routine:
 
 
 class Helper(Routine):
+    @functools.cached_property
+    def dispatcher(self) -> Any:
+        return numba.jit(**FLAGS)(self.function)
+
     def __call__(self, *arguments: Any) -> Any:
         return self.dispatcher(*arguments)
 

@@ -26,7 +26,7 @@ WINDOW = 4096  # rows that trees are grown from
 # Every tree is grown again within so many turnovers of the rows held: while they are still
 # gathering, once the window is full, and while a sorted stream brings class after class.
 YOUNG_RENEWAL, FULL_RENEWAL, SORTED_RENEWAL = 1.0, 2.0, 0.15
-STRAY_SHARE = 0.02  # spread evenly, so that no class is ruled out
+STRAY_SHARE = 0.02  # spread over all classes, so that none is ruled out
 KEPT_ROWS = 32  # after a change of concept
 
 

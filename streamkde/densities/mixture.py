@@ -182,7 +182,7 @@ class MixtureEstimate(Estimate):
             if mass[component] > 0 and (total == 0 or distance[component] < distance[nearest]):
                 nearest = component
             total += mass[component]
-        if allowed == 1 or mass[idle] >= IDLE_BELOW * space.total_weight / space.rows:
+        if allowed == 1 or mass[idle] >= IDLE_BELOW * space.mean_weight():
             return False
         if distance[nearest] > space.numbers + STRANGE * math.sqrt(2 * space.numbers):
             components.moments.scale(idle, 0.0)

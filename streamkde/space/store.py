@@ -76,10 +76,8 @@ class RowStore(State):
         best = np.argsort(rank / held[labels[order]], kind="stable")[: self.slots]
         return np.sort(order[best])
 
-    def keep_latest(self, other: RowStore) -> Array:
-        """Merge with another store, keeping the latest rows of each. Returns the choice."""
+    def keep_latest(self, other: RowStore) -> None:
+        """Merge with another store, keeping the latest rows of each."""
         recency = [store.serial[: store.size] for store in (self, other)]
         merit = np.concatenate([serial - serial.max(initial=0) for serial in recency])
-        chosen = self.choose_by_class(other, merit)
-        self.pool_with(other, chosen)
-        return chosen
+        self.pool_with(other, self.choose_by_class(other, merit))

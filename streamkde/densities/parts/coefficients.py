@@ -98,7 +98,7 @@ class Coefficients(State):
     def measure(self, row: Row, mass: Array) -> None:
         self.evaluate(row)
         space, terms = row.space, self.used_terms(row.space)
-        noise = space.total_weight / max(space.rows, 1) / self.basis.span**2  # per unit of weight
+        noise = space.mean_weight() / self.basis.span**2  # per unit of weight
         for number in range(space.numbers):
             feature = space.number[number]
             if not row.active[feature]:

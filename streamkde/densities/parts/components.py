@@ -126,7 +126,7 @@ class Components(State):
     def aim(self, space: Space) -> None:
         """Renew the target. It leans on the features' scales, and then on its own diagonal."""
         moments, numbers, count = self.moments, space.numbers, space.classes * self.each
-        row_weight = space.total_weight / max(space.rows, 1)
+        row_weight = space.mean_weight()
         self.pull = row_weight * (max(numbers**2 / 2, 1) if self.target.size else DIAGONAL_PULL)
         for line in range(numbers):
             squares, weight = 0.0, row_weight
