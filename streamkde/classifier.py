@@ -13,14 +13,14 @@ from typing import Any
 import numpy as np
 from river import base
 
-from streamkde import batches, decision, explain, merging
 from streamkde.compiled import Array
 from streamkde.densities import Density, Pool
 from streamkde.densities.parts import settings
-from streamkde.driver import LEARN, PREDICT
-from streamkde.features.frames import Table
-from streamkde.features.values import Kind
-from streamkde.model import Model
+from streamkde.engine import batches, decision, explain, merging
+from streamkde.engine.driver import LEARN, PREDICT
+from streamkde.engine.model import Model
+from streamkde.schema.frames import Table
+from streamkde.schema.values import Kind
 
 
 class DensityClassifier(base.Classifier):

@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from streamkde.files.cells import MIXED, Cells, gather
 from streamkde.files.lines import Lines
-from streamkde.limits import MAX_FEATURES
 from streamkde.records import flatten
+from streamkde.schema.limits import MAX_FEATURES
 
 # Records with few keys in common make a table of (records x keys), so batches stay small.
 BLOCK = 1 << 18

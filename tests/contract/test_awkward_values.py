@@ -13,7 +13,7 @@ import polars as pl
 import pytest
 
 import streamkde
-from streamkde import limits
+from streamkde.schema import limits
 from tests.streams import as_rows, blobs, error, mixed, replayed, trained
 
 

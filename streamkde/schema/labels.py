@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
 
-from streamkde import limits
+from streamkde.schema import limits
 
 
 class Labels:

@@ -10,10 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from streamkde import limits
-from streamkde.driver import VALUES
-from streamkde.features import values
-from streamkde.features.values import Kind
+from streamkde.engine.driver import VALUES
+from streamkde.schema import limits, values
+from streamkde.schema.values import Kind
 
 Column = tuple[Hashable, Kind]
 NONE_NEW: list[Column] = []

@@ -7,9 +7,9 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from streamkde.compiled import CLASSES, FEATURES, NUMBERS, Array
-from streamkde.features.values import Kind
-from streamkde.lineage import Lineage
-from streamkde.model import Model
+from streamkde.engine.lineage import Lineage
+from streamkde.engine.model import Model
+from streamkde.schema.values import Kind
 from streamkde.space import RowStore, Space
 
 

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from river.utils import pretty
 
-from streamkde import batches
 from streamkde.compiled import Array
 from streamkde.densities.pool import PoolEstimate
-from streamkde.driver import ACTION, PREDICT, VALUES, Batch
-from streamkde.model import Model
+from streamkde.engine import batches
+from streamkde.engine.driver import ACTION, PREDICT, VALUES, Batch
+from streamkde.engine.model import Model
 
 IMPORTANCE_BUDGET = 20_000  # predictions, over all features
 IMPORTANCE_ROWS = (8, 256)

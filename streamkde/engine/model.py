@@ -13,14 +13,14 @@ from streamkde.compiled import CLASSES, FEATURES, LEVELS, NUMBERS, Array
 from streamkde.compiled.jit import prepare
 from streamkde.densities.base import Density
 from streamkde.densities.plain import PlainEstimate
-from streamkde.driver import ACTION, LABEL, LEARN, VALUES, Batch, Driver, Priors
-from streamkde.features import values
-from streamkde.features.columns import Column, Columns
-from streamkde.features.labels import Labels
-from streamkde.features.values import LARGEST_WEIGHT, Kind
-from streamkde.lineage import Lineage
+from streamkde.engine.driver import ACTION, LABEL, LEARN, VALUES, Batch, Driver, Priors
+from streamkde.engine.lineage import Lineage
+from streamkde.engine.support import Support
+from streamkde.schema import values
+from streamkde.schema.columns import Column, Columns
+from streamkde.schema.labels import Labels
+from streamkde.schema.values import LARGEST_WEIGHT, Kind
 from streamkde.space import Row, Space
-from streamkde.support import Support
 
 LEVEL_ENTRIES = 8192  # category values that an estimator can count, over all features
 

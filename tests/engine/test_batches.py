@@ -7,8 +7,9 @@ import time
 import numpy as np
 import pytest
 
-from streamkde import DensityClassifier, batches
-from streamkde.driver import ACTION, PREDICT, VALUES, Batch
+from streamkde import DensityClassifier
+from streamkde.engine import batches
+from streamkde.engine.driver import ACTION, PREDICT, VALUES, Batch
 from tests.streams import blobs
 
 

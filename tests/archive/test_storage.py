@@ -14,7 +14,7 @@ import streamkde
 from streamkde import DensityClassifier, archive, densities
 from tests.streams import mixed, replayed, trained
 
-RELEASED = Path(__file__).parent / "released"
+RELEASED = Path(__file__).parent.parent / "released"
 
 
 class Laplace(densities.Density):

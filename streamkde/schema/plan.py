@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from streamkde.compiled import Array
-from streamkde.driver import ACTION, LABEL, LEARN, PREDICT, VALUES, WEIGHT
-from streamkde.features import values
-from streamkde.features.columns import Column, Columns, canonical, plain_name
-from streamkde.features.frames import Cells, Table, as_list
-from streamkde.features.labels import Labels
-from streamkde.features.values import Kind
+from streamkde.engine.driver import ACTION, LABEL, LEARN, PREDICT, VALUES, WEIGHT
+from streamkde.schema import values
+from streamkde.schema.columns import Column, Columns, canonical, plain_name
+from streamkde.schema.frames import Cells, Table, as_list
+from streamkde.schema.labels import Labels
+from streamkde.schema.values import Kind
 
 PLAIN_NUMBERS = {float, int, bool, type(None)}  # NumPy converts these as `values.encode` does
 

@@ -10,10 +10,10 @@ import numba
 import numpy as np
 
 from streamkde.compiled import Array
-from streamkde.driver import ACTION, LEARN, PREDICT, Batch
-from streamkde.features.frames import Table
-from streamkde.features.plan import Plan
-from streamkde.model import Model
+from streamkde.engine.driver import ACTION, LEARN, PREDICT, Batch
+from streamkde.engine.model import Model
+from streamkde.schema.frames import Table
+from streamkde.schema.plan import Plan
 
 STRETCH = 4096  # rows between returns to Python, which is when Ctrl-C is heard
 ROWS_PER_THREAD = 1024  # fewer would not repay the copy of the model that each thread needs

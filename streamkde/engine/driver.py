@@ -9,8 +9,8 @@ import numpy as np
 from streamkde.compiled import CLASSES, Array, State, array, compiled, gil, part, scratch
 from streamkde.compiled.maths import chance, log, softmax
 from streamkde.densities.base import Estimate
+from streamkde.engine.support import Support
 from streamkde.space import Row
-from streamkde.support import Support
 
 PREDICT, LEARN = 1, 2  # actions, which may be added
 ACTION, LABEL, WEIGHT, VALUES = range(4)  # a batch's columns; the features start at VALUES

@@ -5,18 +5,12 @@ magic | version | SHA-256 of the rest | zlib(header length | header | arrays' by
 
 from __future__ import annotations
 
-import contextlib
-import glob
 import hashlib
 import json
 import math
-import os
 import struct
-import time
-import uuid
 import zlib
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,7 +20,6 @@ MAGIC = b"\x89streamkde\r\n"
 VERSION = 1
 PREAMBLE = struct.Struct(f"<{len(MAGIC)}sI32s")
 LENGTH = struct.Struct("<Q")
-ABANDONED_AFTER = 600  # seconds; a draft so old belongs to a process that was killed
 PLAIN_KINDS = "biufc"  # arrays of anything else could hold pointers
 
 
@@ -68,35 +61,3 @@ def unpack(data: bytes) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         arrays[name] = np.frombuffer(content, dtype, math.prod(shape), offset).reshape(shape)
         offset += arrays[name].nbytes
     return index["header"], arrays
-
-
-def write(path: str | os.PathLike[str], data: bytes) -> None:
-    """Replace a file in one step, and keep its permissions. A crash leaves the old or the new."""
-    target = Path(path).resolve()
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"cannot write {path}: there is no folder {target.parent}")
-    _remove_abandoned_drafts(target)
-    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
-    if os.name == "posix":  # the new name must outlast a power cut too
-        folder = os.open(target.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
-
-
-def _remove_abandoned_drafts(target: Path) -> None:
-    for draft in target.parent.glob(f".{glob.escape(target.name)}.{'[0-9a-f]' * 8}.tmp"):
-        with contextlib.suppress(OSError):  # its writer may just have finished
-            if time.time() - draft.stat().st_mtime > ABANDONED_AFTER:
-                draft.unlink()

@@ -1,0 +1,1 @@
+"""A model at work: the compiled loop, batches, decisions, explanations and merging."""
