@@ -30,6 +30,8 @@ class Role(enum.Enum):
 
     FEATURE = "feature"
     CATEGORY = "category"
+    NUMBER = "number"
+    TEXT = "text"
     LABEL = "label"
     WEIGHT = "weight"
     IGNORED = "ignored"
@@ -45,31 +47,38 @@ class Example(NamedTuple):
 
 @dataclass(frozen=True)
 class Roles:
-    """Which fields are the label, the weight, categories, or of no interest.
+    """Which fields are the label, the weight, of a declared kind, or of no interest.
 
-    A name matches in any letter case, unless a field has exactly that name. To ignore a nested
-    object is to ignore all its fields.
+    A name matches in any letter case, unless a field has exactly that name. If `features` are
+    given, a field that has no other role must be among them. In `ignore` and `features`, the name
+    of a nested object covers all its fields.
 
     >>> roles = Roles(target="label", ignore=("id",), categorical=("shop.zip",))
-    >>> roles.split({"id": 7, "amount": 12.5, "shop": {"zip": 75001}, "Label": "ok"})
-    Example(x={'amount': 12.5, 'shop.zip': '75001'}, y='ok', w=1.0)
+    >>> roles.select({"id": 7, "amount": 12.5, "shop": {"zip": 75001}, "Label": "ok"})
+    Example(x={'amount': 12.5, 'shop.zip': 75001}, y='ok', w=1.0)
     """
 
     target: str | None = None
     ignore: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
     weight: str | None = None
+    numeric: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "ignore", tuple(self.ignore))
-        object.__setattr__(self, "categorical", tuple(self.categorical))
+        for names in ("ignore", "categorical", "numeric", "text", "features"):
+            object.__setattr__(self, names, tuple(getattr(self, names)))
         if self.target is not None and self.target == self.weight:
             raise ValueError(f"{self.target!r} cannot be both the target and the weight")
 
     def named(self) -> list[tuple[str, Role]]:
         """Every name that was given, with its role. A later role overrides an earlier one."""
         return [
+            *((name, Role.FEATURE) for name in self.features),
             *((name, Role.CATEGORY) for name in self.categorical),
+            *((name, Role.NUMBER) for name in self.numeric),
+            *((name, Role.TEXT) for name in self.text),
             *((name, Role.IGNORED) for name in self.ignore),
             *([(self.weight, Role.WEIGHT)] if self.weight else []),
             *([(self.target, Role.LABEL)] if self.target else []),
@@ -77,25 +86,35 @@ class Roles:
 
     def assign(self, fields: tuple[str, ...]) -> Mapping[str, Role]:
         """The role of each of `fields`, in their order."""
-        assigned = dict.fromkeys(fields, Role.FEATURE)
+        assigned = dict.fromkeys(fields, Role.IGNORED if self.features else Role.FEATURE)
         for name, role in self.named():
             assigned.update(dict.fromkeys(matching(name, role, fields), role))
         return assigned
 
-    def split(self, record: Mapping[str, Any]) -> Example:
-        """Split one record. A label or a weight that cannot be one raises ValueError."""
-        x, y, w, categories = dict(flatten(record)), None, 1.0, {}
+    def select(self, record: Mapping[str, Any]) -> Example:
+        """Part a record's label and weight from its features, which stay as they are.
+
+        A label or a weight that cannot be one raises ValueError.
+        """
+        x, y, w = dict(flatten(record)), None, 1.0
         for name, role in _exceptions(self, tuple(x)):
-            value = x.pop(name)
-            if role is Role.CATEGORY:
-                categories[name] = as_category(value)
-            elif role is Role.LABEL:
-                y = as_label(value)
+            if role is Role.LABEL:
+                y = as_label(x.pop(name))
             elif role is Role.WEIGHT:
-                w = as_weight(value)
-        if str in map(type, x.values()):
-            x = {name: as_feature(v) if type(v) is str else v for name, v in x.items()}
-        x.update(categories)
+                w = as_weight(x.pop(name))
+            elif role is Role.IGNORED:
+                del x[name]
+        return Example(x, y, w)
+
+    def split(self, record: Mapping[str, Any]) -> Example:
+        """The same for a classifier that has no schema: times become seconds, categories text."""
+        x, y, w = self.select(record)
+        categories = {name for name, role in _exceptions(self, tuple(x)) if role is Role.CATEGORY}
+        for name, value in x.items():
+            if name in categories:
+                x[name] = as_category(value)
+            elif type(value) is str:
+                x[name] = as_feature(value)
         return Example(x, y, w)
 
 
@@ -110,7 +129,7 @@ def matching(name: str, role: Role, fields: tuple[str, ...]) -> list[str]:
     found = [name] if name in fields else [field for field in fields if fold(field) == fold(name)]
     if len(found) > 1:
         raise ValueError(f"{name!r} could mean {found[0]!r} or {found[1]!r}: give the exact name")
-    if role is Role.IGNORED:
+    if role in (Role.IGNORED, Role.FEATURE):
         found += [field for field in fields if fold(field).startswith(fold(name) + ".")]
     return found
 

@@ -45,3 +45,9 @@ def test_iso_times_become_seconds():
 def test_bad_labels_and_weights_are_refused(record):
     with pytest.raises(ValueError, match=r"the (weight|label)"):
         Roles("y", weight="w").split(record)
+
+
+def test_features_are_an_allow_list_and_values_stay_raw():
+    roles = Roles("y", features=("cart", "At"), text=("note",))
+    record = {"cart": {"a": 1}, "at": "2024-01-01", "note": " hi ", "leak": 1, "y": "ok"}
+    assert roles.select(record) == ({"cart.a": 1, "at": "2024-01-01", "note": " hi "}, "ok", 1.0)

@@ -26,6 +26,13 @@ Ignore = Annotated[list[str] | None, option("--ignore", "NAME,...", "Fields to l
 Categorical = Annotated[
     list[str] | None, option("--categorical", "NAME,...", "Fields whose numbers are categories.")
 ]
+Numeric = Annotated[
+    list[str] | None, option("--numeric", "NAME,...", "Fields that must hold numbers.")
+]
+Text = Annotated[list[str] | None, option("--text", "NAME,...", "Fields to read as free text.")]
+Features = Annotated[
+    list[str] | None, option("--features", "NAME,...", "Leave out all fields but these.")
+]
 Weight = Annotated[str | None, option("--weight", "NAME", "The field that holds a row's weight.")]
 
 # How to read a file.
@@ -88,9 +95,13 @@ def build_roles(
     ignore: list[str] | None = None,
     categorical: list[str] | None = None,
     weight: str | None = None,
+    numeric: list[str] | None = None,
+    text: list[str] | None = None,
+    features: list[str] | None = None,
 ) -> Roles:
-    """The roles that --target, --ignore, --categorical and --weight give."""
-    return Roles(target, _items(ignore), _items(categorical), weight)
+    """The roles that the options of the same names give."""
+    lists = map(_items, (numeric, text, features))
+    return Roles(target, _items(ignore), _items(categorical), weight, *lists)
 
 
 def build_model(
