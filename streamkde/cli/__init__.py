@@ -5,6 +5,7 @@ Modules here import river, numba and pyarrow inside their functions, so that `--
 
 import io
 import sys
+from typing import Annotated
 
 import typer
 
@@ -17,8 +18,21 @@ for command in (replay.replay, replay.predict, models.inspect, models.merge):
 app.add_typer(kafka.commands)
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print("streamkde", version("streamkde"))
+        raise typer.Exit
+
+
+Version = Annotated[
+    bool, typer.Option("--version", callback=_print_version, help="Print the version and exit.")
+]
+
+
 @app.callback()
-def streamkde() -> None:
+def streamkde(version: Version = False) -> None:
     """Classify a stream while learning from it."""
 
 

@@ -87,6 +87,9 @@ Imports = Annotated[
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model.")]
 
+Top = Annotated[
+    int | None, option("--top", "K", "Give only the K most probable classes of a row.", min=1)
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead.")]
 
 

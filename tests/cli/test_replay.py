@@ -5,6 +5,7 @@ import os
 import pty
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pandas as pd
@@ -178,3 +179,8 @@ def test_help_imports_nothing_heavy():
     imported = {entry.split("|")[-1].strip() for entry in ran.stderr.splitlines()}
     assert "replay" in ran.stdout
     assert not imported & {"numpy", "numba", "river", "pyarrow", "kafka", "matplotlib"}
+
+
+def test_the_version_is_the_packages(run):
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    assert run("--version") == (0, f"streamkde {project['version']}\n", "")
