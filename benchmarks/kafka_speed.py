@@ -20,8 +20,8 @@ from kafka import TopicPartition
 from river.datasets import synth
 
 from streamkde.kafka import Cluster, produce
-from streamkde.kafka.config import DEFAULTS
-from streamkde.kafka.topics import Topics
+from streamkde.kafka.client import Topics, read_range
+from streamkde.kafka.client.config import DEFAULTS
 from tools.broker import Broker
 
 WARM_UP = 10_000  # records
@@ -59,7 +59,7 @@ class Bench:
     def timestamps(self, topic: str) -> list[int]:
         partition = TopicPartition(topic, 0)
         end = self.topics.ends([partition])[partition]
-        return [record.timestamp for record in self.cluster.read(partition, 0, end)]
+        return [record.timestamp for record in read_range(self.cluster, partition, 0, end)]
 
     def rate(self, loop: str, source: str, records: int) -> float:
         sink = self.new_topic()

@@ -24,6 +24,8 @@ FOREGROUND_PORT = 19092
 CLUSTER_ID = "c3RyZWFta2RlLWJyb2tlcg"  # any 16 bytes in base64
 START_SECONDS = 120  # a few are enough, unless the machine is very busy
 STARTED = "Kafka Server started"
+# The quick compiler and the serial collector leave the cores to the clients.
+JAVA = ["java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
 
 ONE_NODE = {
     "node.id": 1,
@@ -55,18 +57,39 @@ def free_port(port: int = 0) -> int:
         raise SystemExit(f"Cannot listen on {HOST}:{port}: {error.strerror}") from None
 
 
-def fetch_jars() -> Path:
-    """The folder of Kafka's jars, which Maven fills on first use."""
+def fetch(name: str, *goal: str) -> Path:
+    """A folder of the cache, which Maven's `goal` fills on first use."""
     if missing := missing_tools():
         raise SystemExit(f"A broker needs Java 17+ and Maven; not found: {', '.join(missing)}.")
-    jars = CACHE / hashlib.sha256(POM.read_bytes()).hexdigest()[:12]
-    if not jars.exists():
-        print("Fetching Kafka's jars with Maven...", file=sys.stderr)
-        partial = jars.with_suffix(".partial")
-        copy = ["dependency:copy-dependencies", f"-DoutputDirectory={partial}"]
-        subprocess.run(["mvn", "--quiet", "--batch-mode", "--file", POM, *copy], check=True)
-        partial.rename(jars)
-    return jars
+    folder = CACHE / name
+    if not folder.exists():
+        print("Fetching jars with Maven...", file=sys.stderr)
+        partial = CACHE / f"{name}.partial"
+        command = ["mvn", "--quiet", "--batch-mode", "--file", POM, *goal]
+        subprocess.run([*command, f"-DoutputDirectory={partial}"], check=True)
+        partial.rename(folder)
+    return folder
+
+
+def fetch_jars() -> Path:
+    return fetch(hashlib.sha256(POM.read_bytes()).hexdigest()[:12], "dependency:copy-dependencies")
+
+
+def launch(command: list[str], log: Path, ready: str) -> subprocess.Popen:
+    """Start a server, and wait until its log says `ready`."""
+    with log.open("w") as output:
+        process = subprocess.Popen(command, stdout=output, stderr=output, cwd=log.parent)
+    deadline = time.monotonic() + START_SECONDS
+    try:
+        while ready not in log.read_text():
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"A server did not start:\n{log.read_text()[-3000:]}")
+            time.sleep(0.1)
+    except BaseException:
+        process.kill()
+        process.wait()
+        raise
+    return process
 
 
 class Broker:
@@ -108,19 +131,8 @@ class Broker:
 
     def start(self) -> None:
         """Start the process on the data it has, and wait until it serves clients."""
-        log = self._folder / "server.log"
-        with log.open("w") as output:
-            command = self._java("kafka.Kafka", str(self._properties))
-            self._process = subprocess.Popen(command, stdout=output, stderr=output)
-        deadline = time.monotonic() + START_SECONDS
-        try:
-            while STARTED not in log.read_text():
-                if self._process.poll() is not None or time.monotonic() > deadline:
-                    raise RuntimeError(f"Kafka did not start:\n{log.read_text()[-3000:]}")
-                time.sleep(0.1)
-        except BaseException:
-            self.kill()
-            raise
+        command = self._java("kafka.Kafka", str(self._properties))
+        self._process = launch(command, self._folder / "server.log", STARTED)
 
     def stop(self) -> None:
         """Shut down in good order."""
@@ -145,9 +157,7 @@ class Broker:
 
     @staticmethod
     def _java(*arguments: str) -> list[str]:
-        # The quick compiler and the serial collector leave the cores to the clients.
-        options = ["-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Dlog4j2.level=INFO"]
-        return ["java", *options, "-cp", f"{fetch_jars()}/*", *arguments]
+        return [*JAVA, "-Dlog4j2.level=INFO", "-cp", f"{fetch_jars()}/*", *arguments]
 
 
 def main() -> None:

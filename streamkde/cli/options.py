@@ -85,7 +85,7 @@ Imports = Annotated[
     list[str] | None,
     option("--import", "MODULE:CLASS", "An estimator of your own that a saved model uses."),
 ]
-ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model.")]
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model, or kafka:TOPIC.")]
 
 Top = Annotated[
     int | None, option("--top", "K", "Give only the K most probable classes of a row.", min=1)
@@ -137,9 +137,12 @@ def imported_densities(imports: list[str] | None) -> list[type]:
 
 
 def load_model(path: Path, imports: list[str] | None) -> DensityClassifier:
-    """A saved model, which may use the estimators that --import names."""
+    """A saved model, in a file or in kafka:TOPIC. It may use the estimators that --import names."""
     from streamkde import load
+    from streamkde.cli import service
 
+    if topic := service.topic_of(path):
+        return service.load_model(topic, imported_densities(imports))
     return load(path, densities=imported_densities(imports))
 
 
@@ -152,7 +155,7 @@ def _items(values: list[str] | None) -> tuple[str, ...]:
 def _prior(item: str) -> tuple[Hashable, float]:
     label, _, number = item.rpartition("=")
     try:
-        return _label(label), float(number)
+        return parse_label(label), float(number)
     except ValueError:
         raise ValueError(f"cannot read --priors {item!r}; write it like ok=0.9,fraud=0.1") from None
 
@@ -161,12 +164,12 @@ def _cost(item: str) -> tuple[tuple[Hashable, Hashable], float]:
     pair, _, number = item.rpartition("=")
     try:
         action, truth = next(csv.reader([pair], delimiter=":"))
-        return (_label(action), _label(truth)), float(number)
+        return (parse_label(action), parse_label(truth)), float(number)
     except ValueError:
         raise ValueError(f"cannot read --loss {item!r}; write it like ok:fraud=50") from None
 
 
-def _label(text: str) -> Hashable:
+def parse_label(text: str) -> Hashable:
     """A label as in a CSV cell. Single quotes keep it text, for JSON labels such as "1"."""
     label = text[1:-1] if text[:1] == text[-1:] == "'" else label_from_text(text)
     if label is None:

@@ -2,26 +2,19 @@
 
 import itertools
 import time
-from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import msgspec
-from kafka import KafkaProducer
-from kafka.errors import KafkaError
 
-from streamkde.kafka.cluster import Cluster
+from streamkde.kafka.client import Cluster, KafkaError, Sender, Topics
 from streamkde.kafka.errors import ServiceError
-from streamkde.kafka.messages import look_up
-from streamkde.kafka.topics import BROKER_DEFAULT, Topics
-from streamkde.kafka.writer import discard
+from streamkde.kafka.formats import look_up
 from streamkde.records import as_category
 
 Row = Mapping[str, Any]
 
 CATCH_UP_SECONDS = 0.1
-MAX_IN_FLIGHT = 20_000  # records; the client would buffer without bound
-PATIENCE_SECONDS = 60  # enough for a broker to restart
 
 
 def produce(
@@ -44,48 +37,14 @@ def produce(
     rows, sender = itertools.chain(first, rows), None
     try:
         with cluster.admin() as admin:
-            Topics(admin).ensure(topic, partitions or BROKER_DEFAULT)
-        with _Sender(cluster.producer(), topic) as sender:
+            Topics(admin).ensure(topic, partitions)
+        with Sender(cluster, topic) as sender:
             for number, row in enumerate(_paced(rows, rate) if rate else rows):
                 sender.send(_key(row, key, number) if key else None, msgspec.json.encode(row))
         return sender.delivered
     except KafkaError as error:
         delivered = sender.delivered if sender else 0
         raise ServiceError(f"stopped after {delivered:,} delivered rows: {error}") from None
-
-
-class _Sender:
-    """Sees every record arrive, also when a later row turns out to be bad."""
-
-    def __init__(self, producer: KafkaProducer, topic: str) -> None:
-        self.delivered = 0
-        self._producer = producer
-        self._topic = topic
-        self._in_flight: deque[Any] = deque()
-
-    def __enter__(self) -> "_Sender":
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        try:
-            self._await_all_but(0)
-        finally:
-            discard(self._producer)
-
-    def send(self, key: bytes | None, value: bytes) -> None:
-        self._in_flight.append(self._producer.send(self._topic, value, key))
-        self._await_all_but(MAX_IN_FLIGHT)
-
-    def _await_all_but(self, records: int) -> None:
-        while len(self._in_flight) > records:
-            oldest = self._in_flight.popleft()
-            if not oldest.succeeded():
-                try:
-                    oldest.get(PATIENCE_SECONDS)
-                except KafkaError:
-                    self._in_flight.clear()
-                    raise
-            self.delivered += 1
 
 
 def _paced(rows: Iterable[Row], rate: float) -> Iterator[Row]:

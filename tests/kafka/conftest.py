@@ -7,6 +7,7 @@ import pytest
 
 from tests.kafka.lab import Lab
 from tools.broker import HOST, Broker, free_port, missing_tools
+from tools.registry import schema_registry
 
 
 @dataclass
@@ -36,7 +37,15 @@ class SecureListener:
             "ssl.keystore.type": "PKCS12",
             "ssl.keystore.location": store,
             "ssl.keystore.password": "throwaway",
-            "sasl.enabled.mechanisms": "PLAIN",
+            "sasl.enabled.mechanisms": "PLAIN,OAUTHBEARER",
+            # Without a handler of its own, the broker takes any unsigned token that is in date.
+            "listener.name.sasl_ssl.oauthbearer.sasl.jaas.config": (
+                "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required "
+                'unsecuredLoginStringClaim_sub="broker";'
+            ),
+            "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+            "allow.everyone.if.no.acl.found": "true",
+            "super.users": "User:ANONYMOUS",
             "listener.name.sasl_ssl.plain.sasl.jaas.config": (
                 f'{login} user_{self.user}="{self.password}";'
             ),
@@ -60,6 +69,23 @@ def broker(java_and_maven, secure):
     settings = {**secure.settings(), "log.cleaner.backoff.ms": 500}
     with Broker(settings=settings, listener=f"SASL_SSL://{secure.address}") as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def registry(java_and_maven):
+    with schema_registry() as url:
+        yield url
+
+
+@pytest.fixture
+def login(secure, broker):
+    return {
+        "security_protocol": "SASL_SSL",
+        "ssl_cafile": str(secure.certificate),
+        "sasl_mechanism": "PLAIN",
+        "sasl_plain_username": secure.user,
+        "sasl_plain_password": secure.password,
+    }
 
 
 @pytest.fixture

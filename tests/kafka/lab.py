@@ -1,12 +1,15 @@
 """One test's topics and processes. It reads and writes with bare kafka-python."""
 
 import contextlib
+import http.server
 import json
 import random
 import subprocess
 import sys
 import threading
 import time
+import urllib.error
+import urllib.request
 import uuid
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -17,9 +20,12 @@ from kafka.admin import ConfigResource
 import streamkde
 from streamkde import DensityClassifier
 from streamkde.kafka import Cluster, Job, Learner, Roles, Server
+from tools.broker import HOST
 
 PATIENCE = 120  # seconds; only a failing test waits this long
 CLIENT = {"retry_backoff_ms": 10, "reconnect_backoff_max_ms": 500}
+SHORT_LEASE = {"session_timeout_ms": 1500, "heartbeat_interval_ms": 200}
+DAY = 86_400_000  # milliseconds
 
 
 def make_rows(count, seed=0):
@@ -68,14 +74,45 @@ def wait_until(condition):
         time.sleep(0.05)
 
 
+def get(port, path):
+    """The status and the text of a page on loopback."""
+    try:
+        with urllib.request.urlopen(f"http://{HOST}:{port}{path}") as page:
+            return page.status, page.read().decode()
+    except urllib.error.HTTPError as error:
+        return error.code, error.read().decode()
+
+
+@contextlib.contextmanager
+def http_server(answer):
+    """Serve `answer(request)`, a status and a body, on loopback. Gives the URL."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def respond(self):
+            status, body = answer(self)
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(body)
+
+        do_GET = do_POST = respond
+
+    with http.server.ThreadingHTTPServer((HOST, 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        try:
+            yield f"http://{HOST}:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
 class Command:
     """A `streamkde` process."""
 
-    def __init__(self, arguments, log):
+    def __init__(self, arguments, log, wrapper=(), **pipes):
         self._log = log
         with log.open("w") as output:
-            command = [sys.executable, "-m", "streamkde", *map(str, arguments)]
-            self.process = subprocess.Popen(command, stdout=output, stderr=output, cwd=log.parent)
+            command = [*wrapper, sys.executable, "-m", "streamkde", *map(str, arguments)]
+            pipes |= {"stdout": output, "stderr": output}
+            self.process = subprocess.Popen(command, cwd=log.parent, **pipes)
 
     @property
     def log(self):
@@ -116,7 +153,8 @@ class Lab(contextlib.ExitStack):
         self.events, self.labels = f"{self.name}-events", f"{self.name}-labels"
         self.output = f"{self.name}-predictions"
         self.dead_letters = f"{self.output}.dead-letters"
-        self.state = f"streamkde.{self.events}.{self.output}.state"
+        self.group = f"streamkde.{self.events}.{self.output}"
+        self.state, self.saves = f"{self.group}.state", f"{self.group}.model"
         self.model = folder / "model.skde"
         self.sent = []  # the coordinates of every record sent
         self._threads = self.enter_context(ThreadPoolExecutor(8))
@@ -128,6 +166,7 @@ class Lab(contextlib.ExitStack):
 
     def create(self, topic, partitions=1, **configs):
         with self.admin() as admin:
+            configs = {"retention_ms": -1, **configs}  # some records are stamped weeks ago
             wanted = {topic: {"num_partitions": partitions, "configs": _dotted(configs)}}
             admin.create_topics(wanted, wait_for_metadata=True)
 
@@ -137,6 +176,12 @@ class Lab(contextlib.ExitStack):
             described = lambda: admin.describe_configs([ConfigResource("TOPIC", topic)])  # noqa: E731
             for name, value in _dotted(configs).items():
                 wait_until(lambda: described()["topic"][topic][name]["value"] == value)  # noqa: B023
+
+    def settings_of(self, topic, cluster=None):
+        """Those that are not the broker's defaults."""
+        with cluster.admin() if cluster else self.admin() as admin:
+            described = admin.describe_configs([ConfigResource("TOPIC", topic)])["topic"][topic]
+        return {name: setting["value"] for name, setting in described.items()}
 
     def delete(self, topic):
         with self.admin() as admin:
@@ -151,9 +196,15 @@ class Lab(contextlib.ExitStack):
     def producer(self, **settings):
         return KafkaProducer(bootstrap_servers=self.address, **CLIENT, **settings)
 
-    def send(self, values, topic=None, key=None, **settings):
+    def send(self, values, topic=None, key=None, at=None, partition=None, **settings):
+        """`key`, the timestamp `at` and `partition` may be functions of a record's number."""
+
+        def send_one(number, value):
+            own = [each(number) if callable(each) else each for each in (key, partition, at)]
+            return producer.send(topic or self.events, _encode(value), own[0], None, *own[1:])
+
         with self.producer(linger_ms=5, **settings) as producer:
-            self._note([producer.send(topic or self.events, _encode(v), key) for v in values])
+            self._note([send_one(*numbered) for numbered in enumerate(values)])
 
     @contextlib.contextmanager
     def feeding(self, records, rate):
@@ -226,9 +277,10 @@ class Lab(contextlib.ExitStack):
 
     def learn_without_saving(self, **options):
         """Leave things as a crash does: the journal is ahead of the saved model."""
-        before = self.model.read_bytes()
-        self.learn(**options)
-        self.model.write_bytes(before)
+        learner = self.learner(stop_at_end=True, save_every=600, **options)
+        learner._finish = lambda: None
+        self.start(learner).result(PATIENCE)
+        return learner
 
     def server(self, serializer=None, **options):
         return Server(self.cluster, self.job(**{"roles": Roles(), **options}), serializer)
@@ -243,13 +295,17 @@ class Lab(contextlib.ExitStack):
 
     # Commands
 
-    def command(self, *arguments):
-        command = Command(arguments, self.folder / f"{uuid.uuid4().hex}.log")
+    def command(self, *arguments, **settings):
+        command = Command(arguments, self.folder / f"{uuid.uuid4().hex}.log", **settings)
         self.callback(command.close)
         return command
 
-    def consume(self, *more):
-        return self.command("consume", "--target", "label", *self._usual(), *more)
+    def consume(self, *more, **settings):
+        config = self.folder / "short-lease.toml"
+        if not config.exists():
+            config.write_text("".join(f"{name} = {ms}\n" for name, ms in SHORT_LEASE.items()))
+        usual = ["--target", "label", "--config", config, *self._usual()]
+        return self.command("consume", *usual, *more, **settings)
 
     def serve(self, *more):
         return self.command("serve", *self._usual(), *more)

@@ -1,4 +1,5 @@
 import csv
+import json
 import socket
 import urllib.request
 
@@ -8,8 +9,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import streamkde
 from streamkde import densities
-from streamkde.kafka import produce
-from tests.kafka.lab import assert_same_model, make_rows, wait_until
+from streamkde.kafka import ServiceError, load, produce
+from tests.kafka.lab import assert_same_model, make_rows, trained, wait_until
 from tools.broker import free_port
 
 ROWS = make_rows(300)
@@ -108,11 +109,64 @@ def test_status_line_metrics_and_group_offsets(lab):
     assert metrics["streamkde_save_age_seconds"] > 0
     assert f"latest dead letter {lab.events}/0@300: the record is not valid JSON" in learner.log
 
-    group = lab.state.removesuffix(".state")
+    group = lab.group
     with lab.admin() as admin:
         offsets = lambda: admin.list_group_offsets(group)[group]  # noqa: E731
         wait_until(lambda: offsets()[TopicPartition(lab.events, 0)].offset == 301)
     learner.stop()
+
+
+def test_options_from_the_environment_and_a_log_in_json(lab, monkeypatch):
+    lab.create(lab.events)
+    lab.create(lab.labels)
+    events = [{"id": n, "first name": "A", "note": "x", "size": n} for n in range(3)]
+    lab.send(events, at=lambda number: 1 + number * 3_600_000)
+    environment = {
+        "BOOTSTRAP_SERVERS": lab.address,
+        "TOPIC": lab.events,
+        "LABELS_TOPIC": lab.labels,
+        "OUTPUT": lab.output,
+        "MODEL": lab.model,
+        "TARGET": "label",
+        "ID": "id",
+        "IGNORE": "first name,note",
+        "LABEL_WITHIN": "30m",
+        "DEFAULT_LABEL": "0",
+        "START": "1970-01-01T00:00Z",
+        "STOP_AT_END": "true",
+        "LOG_FORMAT": "json",
+    }
+    for name, value in environment.items():
+        monkeypatch.setenv(f"STREAMKDE_{name}", str(value))
+    learner, mistaken = lab.command("consume"), lab.command("consume", "--label-within", "soon")
+    learner.succeeds()
+    assert (lab.saved().class_counts, list(lab.saved().features)) == ({0: 2}, ["size"])
+    last = [json.loads(line) for line in learner.log.splitlines()][-1]
+    assert (last["level"], last["learned"], last["waiting_events"]) == ("info", 2, 1)
+    assert mistaken.exit_code() == 1
+    assert json.loads(mistaken.log)["level"] == "error"
+    assert "soon" in json.loads(mistaken.log)["message"]
+
+
+def test_the_file_commands_take_a_model_topic(lab, monkeypatch):
+    lab.create(lab.events)
+    lab.send(ROWS[:200])
+    model = f"kafka:{lab.name}-model"
+    lab.learn(model=model)
+    trained(ROWS[200:]).save(lab.model)
+    monkeypatch.setenv("STREAMKDE_BOOTSTRAP_SERVERS", lab.address)
+    source, merged = write_csv(lab.folder / "rows.csv", ROWS[:5]), lab.folder / "merged.skde"
+    commands = [
+        lab.command("inspect", model, "--json"),
+        lab.command("predict", model, source),
+        lab.command("merge", model, lab.model, "--output", merged),
+    ]
+    for command in commands:
+        command.succeeds()
+    assert json.loads(commands[0].log.splitlines()[-1])["rows"] == 200
+    assert streamkde.load(merged).rows == 300
+    with pytest.raises(ServiceError, match="does not exist"):
+        load(lab.cluster, f"{lab.name}-none")
 
 
 def test_a_metrics_port_that_is_taken(lab):

@@ -1,0 +1,207 @@
+"""Kill two replicas of a learner at random moments, and then check the promise.
+
+The events are Avro, their labels come late, a tenth get none and take the default, and a killed
+replica often loses its disk. Each row has a random weight, so a lost row cannot hide a doubled one.
+
+python -m benchmarks.kafka_soak --kills 200
+"""
+
+import argparse
+import contextlib
+import json
+import random
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import urllib.request
+import uuid
+from collections import Counter, deque
+from collections.abc import Callable
+from pathlib import Path
+
+from confluent_kafka import Consumer, Producer
+from confluent_kafka.schema_registry import SchemaRegistryClient
+from confluent_kafka.schema_registry.avro import AvroSerializer
+from confluent_kafka.serialization import MessageField, SerializationContext
+
+from streamkde.kafka import Cluster, load
+from streamkde.kafka.client import Topics
+from tools.broker import HOST, Broker, free_port
+from tools.registry import schema_registry
+
+EVENT = {"id": "long", "amount": "double", "note": "string", "weight": "int"}
+LABEL = {"id": "long", "label": "string"}
+RATE = 200  # events a second
+LABEL_DELAY = 300  # events
+LABEL_WITHIN_SECONDS = 8
+PATIENCE_SECONDS = 240
+
+
+def wait_until(condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+
+
+class Feed(threading.Thread):
+    """Sends events and their labels until `done` is set, and notes what should be learned."""
+
+    def __init__(self, address: str, registry: str, name: str) -> None:
+        super().__init__(daemon=True)
+        self.done, self.sent, self.weights = threading.Event(), 0, Counter[str]()
+        self._producer = Producer({"bootstrap.servers": address, "enable.idempotence": True})
+        self._registry, self._name = SchemaRegistryClient({"url": registry}), name
+
+    def run(self) -> None:
+        rng, late = random.Random(0), deque[dict]()
+        send_event, send_label = self._sender("events", EVENT), self._sender("labels", LABEL)
+        while not self.done.wait(1 / RATE):
+            label = rng.choices(["fraud", "ok", "silent"], [2, 7, 1])[0]
+            note = rng.choice(["gift card, in a hurry", "books", "the usual weekly shopping"])
+            amount, weight = rng.gauss(2 * (label == "fraud"), 1), rng.randint(1, 1000)
+            send_event({"id": self.sent, "amount": amount, "note": note, "weight": weight})
+            if label != "silent":
+                late.append({"id": self.sent, "label": label})
+            self.sent += 1
+            self.weights[label] += weight
+            while late and late[0]["id"] < self.sent - LABEL_DELAY:
+                send_label(late.popleft())
+        for label_record in late:
+            send_label(label_record)
+        assert self._producer.flush(PATIENCE_SECONDS) == 0
+
+    def _sender(self, kind: str, types: dict[str, str]) -> Callable[[dict], None]:
+        topic = f"{self._name}.{kind}"
+        fields = [{"name": name, "type": type_} for name, type_ in types.items()]
+        schema = json.dumps({"type": "record", "name": kind, "fields": fields})
+        serialize = AvroSerializer(self._registry, schema)
+        context = SerializationContext(topic, MessageField.VALUE)
+        return lambda row: self._producer.produce(topic, serialize(row, context), str(row["id"]))
+
+
+class Results(threading.Thread):
+    """Counts what a `read_committed` reader sees."""
+
+    def __init__(self, address: str, topic: str) -> None:
+        super().__init__(daemon=True)
+        self.done, self.answers, self.newest = threading.Event(), Counter[int](), -1
+        settings = {"bootstrap.servers": address, "isolation.level": "read_committed"}
+        self._consumer = Consumer({**settings, "group.id": topic, "auto.offset.reset": "earliest"})
+        self._consumer.subscribe([topic])
+
+    def run(self) -> None:
+        with contextlib.closing(self._consumer):
+            while (read := self._consumer.consume(1000, 0.2)) or not self.done.is_set():
+                ids = [json.loads(record.value())["id"] for record in read if not record.error()]
+                self.answers.update(ids)
+                self.newest = max([self.newest, *ids])
+
+
+class Replica:
+    """A learner with a disk of its own, under a supervisor."""
+
+    def __init__(self, folder: Path, arguments: list[str]) -> None:
+        self._disk, self._log, self._port = folder, folder.with_suffix(".log"), free_port()
+        self._command = [sys.executable, "-m", "streamkde", "consume", *arguments]
+        self._command += ["--model", str(folder / "model.skde"), "--metrics-port", str(self._port)]
+
+    def start(self, save_every: float) -> None:
+        with self._log.open("a") as log:
+            command = [*self._command, "--save-every", str(save_every)]
+            self.process = subprocess.Popen(command, stderr=log)
+
+    def kill(self, loses_disk: bool = False) -> None:
+        self.process.kill()
+        self.process.wait()
+        if loses_disk:
+            shutil.rmtree(self._disk, ignore_errors=True)
+
+    def figure(self, name: str) -> float | None:
+        assert self.process.poll() is None, self._log.read_text()[-3000:]
+        try:
+            with urllib.request.urlopen(f"http://{HOST}:{self._port}/metrics") as page:
+                lines = page.read().decode().splitlines()
+        except OSError:
+            return None
+        return next(
+            float(line.split()[1]) for line in lines if line.startswith(f"streamkde_{name} ")
+        )
+
+
+def torment(
+    replicas: list[Replica], feed: Feed, results: Results, kills: int, lease: float
+) -> list:
+    """Returns the seconds from each timed kill to the answer to an event sent after it."""
+    rng, takeovers = random.Random(kills), []
+    for kill in range(kills):
+        is_timed = kill % 3 == 0
+        if is_timed:  # the working replica, beside a standby
+            wait_until(lambda: any(replica.figure("standby") for replica in replicas))
+        # The other kills land anywhere: in a start, a takeover, a restore or a save.
+        time.sleep(rng.uniform(0, 3 if kill % 3 < 2 else lease + 2))
+        working = [replica for replica in replicas if not replica.figure("standby")]
+        victim = rng.choice(working if working and kill % 3 < 2 else replicas)
+        victim.kill(loses_disk=rng.random() < 0.5)
+        killed_at, sent = time.monotonic(), feed.sent
+        victim.start(save_every=rng.choice([0.3, 2, 10]))
+        if is_timed:
+            wait_until(lambda: results.newest > sent)  # noqa: B023
+            takeovers.append(time.monotonic() - killed_at)
+    return takeovers
+
+
+def soak(address: str, registry: str, folder: Path, kills: int, lease: float = 10) -> list[float]:
+    """Raises AssertionError if the promise is broken. Returns the times of the takeovers."""
+    name, cluster, config = f"soak-{uuid.uuid4().hex[:8]}", Cluster(address), folder / "client.toml"
+    config.write_text(f"session_timeout_ms = {1000 * lease:.0f}")
+    with cluster.admin() as admin:
+        for kind, partitions in (("events", 3), ("labels", 2), ("predictions", 3)):
+            Topics(admin).ensure(f"{name}.{kind}", partitions)
+    arguments = f"""--bootstrap-servers {address} --schema-registry {registry} --group {name}
+        --topic {name}.events --labels-topic {name}.labels --output {name}.predictions --id id
+        --target label --weight weight --label-within {LABEL_WITHIN_SECONDS}s --default-label silent
+        """.split()
+    replicas = [Replica(folder / each, [*arguments, "--config", str(config)]) for each in "ab"]
+    feed, results = Feed(address, registry, name), Results(address, f"{name}.predictions")
+    with contextlib.ExitStack() as cleanup:
+        for thread in (feed, results):
+            thread.start()
+            cleanup.callback(thread.join)
+            cleanup.callback(thread.done.set)
+        for replica in replicas:
+            replica.start(save_every=2)
+            cleanup.callback(replica.kill)
+        wait_until(lambda: results.answers)
+        takeovers = torment(replicas, feed, results, kills, lease)
+        feed.done.set()
+        feed.join()
+        wait_until(lambda: any((each.figure("model_rows") or 0) >= feed.sent for each in replicas))
+        for replica in sorted(replicas, key=lambda replica: replica.figure("running") or 0):
+            replica.process.terminate()
+            replica.process.wait()
+        wait_until(lambda: len(results.answers) >= feed.sent)
+    model = load(cluster, f"{name}.model")
+    assert results.answers == Counter(range(feed.sent)), "an event has not exactly one prediction"
+    assert model.rows == feed.sent, f"{model.rows} rows learned, of {feed.sent}"
+    assert model.class_counts == feed.weights, f"{model.class_counts} is not {feed.weights}"
+    print(f"{kills} kills: each of {feed.sent:,} events was answered once and learned once")
+    return takeovers
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=200)
+    kills = parser.parse_args().kills
+    with Broker() as broker, schema_registry() as url, tempfile.TemporaryDirectory() as folder:
+        takeovers = soak(broker.address, url, Path(folder), kills)
+    median, longest = statistics.median(takeovers), max(takeovers)
+    print(f"{len(takeovers)} timed takeovers: median {median:.1f} s, longest {longest:.1f} s")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,123 @@
+"""Write to Kafka in transactions."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Future
+from typing import Self
+
+from kafka import KafkaProducer, OffsetAndMetadata, TopicPartition
+from kafka.errors import KafkaTimeoutError, UnknownError
+from kafka.partitioner import murmur2
+from kafka.producer.future import FutureRecordMetadata
+from kafka.structs import ConsumerGroupMetadata
+
+from streamkde.kafka.client.cluster import Cluster
+
+Headers = Sequence[tuple[str, bytes | None]]
+Message = tuple[str, int, bytes | None, bytes | None, Headers]  # topic, partition, key, value
+
+
+class Writer:
+    """A transactional producer. To open one fences any earlier one of the same name.
+
+    After an error, close it and open another. That settles the transaction that was under way,
+    whereas an abort would leave offsets behind in the producer.
+    """
+
+    def __init__(self, cluster: Cluster, name: str) -> None:
+        self._producer = cluster.producer(transactional_id=name)
+        self._patience = cluster.settings["request_timeout_ms"] / 1000
+
+    def __enter__(self) -> Self:
+        with contextlib.ExitStack() as on_failure:
+            on_failure.push(self)
+            self._producer.init_transactions()
+            on_failure.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        discard(self._producer)
+
+    def commit(
+        self,
+        messages: Iterable[Message],
+        offsets: Mapping[TopicPartition, int] | None = None,
+        member: ConsumerGroupMetadata | str | None = None,
+    ) -> int | None:
+        """Publish `messages` and the `offsets` of a group or its `member`: all of them, or none.
+
+        Returns the offset of the last message.
+        """
+        producer = self._producer
+        producer.begin_transaction()
+
+        # 1. Send, and see every message arrive. The client would commit in spite of a lost one.
+        sent = self._send(messages)
+        with contextlib.suppress(UnknownError):  # raised when a batch has merely been split
+            producer.flush(self._patience)
+        for future in sent:
+            if not future.succeeded():
+                future.get(self._patience)
+
+        # 2. Add the offsets. The broker refuses those of a member that has lost its partitions.
+        if offsets:
+            member = ConsumerGroupMetadata(member) if isinstance(member, str) else member
+            marks = {partition: OffsetAndMetadata(offset) for partition, offset in offsets.items()}
+            self._in_time(lambda: producer.send_offsets_to_transaction(marks, member))
+
+        # 3. Commit. If this raises, the transaction may or may not have gone through.
+        self._in_time(producer.commit_transaction)
+        return sent[-1].value.offset if sent else None
+
+    def _send(self, messages: Iterable[Message]) -> list[FutureRecordMetadata]:
+        """Queue the messages.
+
+        `send` looks up the topic and adds the partition to the transaction, at about the cost of
+        learning a record. So only a partition's first message takes that way to the client's queue.
+        """
+        enqueue = self._producer._accumulator.append
+        joined: dict[tuple[str, int], TopicPartition] = {}
+        sent = []
+        for topic, partition, key, value, given in messages:
+            # The client fails on a header whose value is null.
+            headers = [(name, content or b"") for name, content in given] if given else []
+            if known := joined.get((topic, partition)):
+                future = enqueue(known, None, key, value, headers)[0]
+            else:
+                future = self._producer.send(topic, value, key, headers, partition)
+                if not future.failed():
+                    joined[topic, partition] = TopicPartition(topic, partition)
+            sent.append(future)
+        return sent
+
+    def _in_time(self, call: Callable[[], object]) -> None:
+        """Make a call that has no timeout of its own, and hangs while the broker is down."""
+        done: Future[object] = Future()
+
+        def attempt() -> None:
+            try:
+                done.set_result(call())
+            except Exception as error:
+                done.set_exception(error)
+
+        threading.Thread(target=attempt, daemon=True).start()
+        try:
+            done.result(self._patience)
+        except TimeoutError:
+            raise KafkaTimeoutError(f"no answer to a commit in {self._patience:g} s") from None
+
+
+def partition_of(key: bytes, partitions: int) -> int:
+    """Where Kafka's own clients put a key."""
+    return (murmur2(key) & 0x7FFFFFFF) % partitions
+
+
+def discard(producer: KafkaProducer) -> None:
+    """Close a producer at once, and drop whatever it has not sent."""
+    try:
+        producer.close(timeout=0)
+    except (KafkaTimeoutError, UnknownError):
+        # close() gives up before it stops its thread, which would go on retrying.
+        producer._sender.force_close()
+        producer._closed = True

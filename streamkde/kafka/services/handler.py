@@ -1,0 +1,106 @@
+"""Turn records into predictions and dead letters, and learn from them.
+
+Nothing here talks to Kafka or reads a clock. The same steps give the same model and the same
+predictions: recovery rests on that.
+"""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+from typing import Any
+
+from streamkde.kafka.client import Record
+from streamkde.kafka.formats import (
+    Decoder,
+    Fields,
+    NoRowError,
+    Update,
+    has_field,
+    look_up,
+    write_prediction,
+)
+from streamkde.kafka.job import Rules
+from streamkde.kafka.services.models import adapt
+from streamkde.kafka.services.outcome import Outcome
+from streamkde.records import Example
+
+# What a model may raise over a bad record. Anything else is a fault, and stops the service.
+REFUSALS = (ValueError, TypeError, ArithmeticError, LookupError, RecursionError)
+MAX_LABEL_LENGTH = 200  # every label stands in every prediction, which has to fit a record
+
+
+class Handler:
+    """For records that carry their own labels, if any. Unless `learning`, it only predicts."""
+
+    def __init__(self, model: Any, rules: Rules, decoder: Decoder, learning: bool = True) -> None:
+        ids = (rules.id_field,) if rules.id_field else ()
+        self._roles = replace(rules.roles, ignore=rules.roles.ignore + ids)
+        self._model = adapt(model, self._roles)
+        self._rules, self._decoder, self._learning = rules, decoder, learning
+
+    def handle(self, records: Iterable[Record], now: int | None = None, idle: int = 0) -> Outcome:
+        """`now` and `idle` are those of the journal's `Step`."""
+        outcome = self._outcome = Outcome()
+        self._begin(now, idle)
+        for self._place, record in enumerate(records):
+            try:
+                self._handle(record)
+            except REFUSALS as error:
+                reason = str(error) or type(error).__name__
+                outcome.reject(record, reason)
+                if record.value and record.topic == self._rules.labels_topic:
+                    outcome.dropped_labels += 1
+                if not isinstance(error, NoRowError):
+                    outcome.unusable[self._place] = reason
+        return outcome
+
+    def is_due(self, idle: int) -> bool:
+        """Whether a step without records would do anything."""
+        return False
+
+    def _begin(self, now: int | None, idle: int) -> None:
+        """Get ready for a step's records."""
+
+    def _handle(self, record: Record) -> None:
+        fields = self._decoder.fields(record)
+        example = self._example(fields)
+        prediction, output = self._predict(record, fields, example)
+        if type(fields) is Update:
+            example = self._first_labelled(fields, example)
+        if example.y is not None:
+            self._learn(example, prediction == example.y)
+        self._outcome.predictions.append((record, output))
+
+    def _first_labelled(self, update: Update, after: Example) -> Example:
+        """An update teaches only if it gives a row its first label, and then the row as it stood.
+
+        Its other new values may well follow from the label.
+        """
+        target, before = self._roles.target, update.before
+        if before is not None and target and has_field(before, target):
+            earlier = self._example(before)
+            if earlier.y is None:
+                return Example(earlier.x, after.y, after.w)
+        return Example(after.x, None, after.w)
+
+    def _example(self, fields: Fields) -> Example:
+        example = self._model.select(fields)
+        if type(example.y) is str and len(example.y) > MAX_LABEL_LENGTH:
+            raise ValueError(f"the label is longer than {MAX_LABEL_LENGTH} characters")
+        return example
+
+    def _predict(
+        self, record: Record, fields: Fields, example: Example
+    ) -> tuple[Hashable | None, bytes]:
+        rules = self._rules
+        identity = look_up(fields, rules.id_field) if rules.id_field else None
+        prediction, proba = self._model.answer(example.x)
+        novelty = self._model.novelty(example.x) if rules.novelty else None
+        return prediction, write_prediction(record, prediction, proba, identity, novelty, rules.top)
+
+    def _learn(self, example: Example, hit: bool) -> None:
+        outcome = self._outcome
+        if self._learning:
+            self._model.learn(example)
+            outcome.learned += 1
+            outcome.last_learned = self._place
+        outcome.hits.append(hit)

@@ -1,0 +1,72 @@
+"""Hand out the records of many partitions in the order of their timestamps.
+
+Over a backlog the broker serves partitions at any pace. Without this, one could run days ahead,
+and events would expire while their labels were still to be read.
+"""
+
+import heapq
+import time
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+
+from streamkde.kafka.client import Fetched, Offsets, Partition, Record
+
+FUTURE_MS = 3_600_000  # a time further ahead than this is a mistake, and counts as none
+ENOUGH = 2000  # records of a partition; with so many in hand, fetching more can wait
+
+
+def wall_clock() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def time_of(record: Record, now: int) -> int:
+    return record.timestamp if record.timestamp <= now + FUTURE_MS else 0
+
+
+def merge(runs: Iterable[list[Record]], now: int) -> Iterator[Record]:
+    """Each run keeps its own order, and at equal times an earlier run goes first."""
+    return heapq.merge(*runs, key=lambda record: time_of(record, now))
+
+
+class TimeOrder:
+    """Holds records back until no partition can have an earlier one."""
+
+    def __init__(self, partitions: Iterable[Partition], limit: int) -> None:
+        self._held: Fetched = {partition: [] for partition in partitions}
+        self._limit = limit
+
+    def add(self, fetched: Fetched) -> None:
+        for partition, records in fetched.items():
+            self._held[partition] += records
+
+    def can_take(self, behind: Collection[Partition]) -> bool:
+        """`behind` are the partitions that have more records at the broker."""
+        return any(self._held.values()) and all(self._held[partition] for partition in behind)
+
+    def take(self, behind: Collection[Partition], now: int) -> tuple[list[Record], Fetched]:
+        """The next records in order, and the same by partition: `merge` makes one of the other."""
+        if not self.can_take(behind):
+            return [], {}
+        runs = {partition: run for partition, run in self._held.items() if run}
+        if len(runs) == 1:
+            ((partition, run),) = runs.items()
+            records = run[: self._limit]
+            counts = Counter({(partition.topic, partition.partition): len(records)})
+        else:
+            records, lasts = [], {id(runs[partition][-1]) for partition in behind}
+            for record in merge(runs.values(), now):
+                records.append(record)
+                if id(record) in lasts or len(records) == self._limit:
+                    break
+            counts = Counter((record.topic, record.partition) for record in records)
+        taken = {each: run[: counts[each]] for each, run in runs.items() if counts[each]}
+        for partition, run in taken.items():
+            del self._held[partition][: len(run)]
+        return records, taken
+
+    def full(self) -> list[Partition]:
+        return [partition for partition, run in self._held.items() if len(run) >= ENOUGH]
+
+    def positions(self, polled: Offsets) -> Offsets:
+        """The offsets after all that has been taken, given those after all that was polled."""
+        return polled | {each: run[0].offset for each, run in self._held.items() if run}

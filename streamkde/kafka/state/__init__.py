@@ -1,0 +1,1 @@
+"""What a learner keeps in Kafka and on disk, and how it carries on from there."""

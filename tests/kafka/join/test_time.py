@@ -1,0 +1,91 @@
+"""The join goes by the records' times: in backlogs, at expiry, and when nothing comes."""
+
+import time
+from datetime import timedelta
+
+import pytest
+
+from tests.kafka.lab import DAY, label_counts, make_rows, wait_until, without
+
+LONG_AGO = int(1000 * time.time()) - 400 * DAY
+ROWS = make_rows(6000)
+EVENTS = [{"id": number, **without(row, "label")} for number, row in enumerate(ROWS)]
+LABELS = [{"id": number, "label": row["label"]} for number, row in enumerate(ROWS)]
+HOUR = DAY // 24
+
+
+@pytest.fixture
+def options(lab):
+    lab.create(lab.events, partitions=6)
+    lab.create(lab.labels, partitions=2)
+    return {"id_field": "id", "labels_topic": lab.labels}
+
+
+def test_a_skewed_backlog_of_many_weeks_is_joined_in_full(lab, options):
+    """Labels trail by 150 events, of the 168 that fit in a week, and gone events' labels lead."""
+    gone = [{"id": f"gone-{number}", "label": "a"} for number in range(600)]
+    lab.send(gone, lab.labels, at=LONG_AGO)
+    skewed = lambda number: 0 if number % 2 else 1 + number % 5  # noqa: E731
+    lab.send(EVENTS, at=lambda number: LONG_AGO + number * HOUR, partition=skewed)
+    lab.send(LABELS, lab.labels, at=lambda number: LONG_AGO + (number + 150) * HOUR)
+    lab.cluster.settings |= {"max_poll_records": 500, "max_partition_fetch_bytes": 20_000}
+    status = lab.learn(**options).status
+
+    assert lab.saved().class_counts == label_counts(ROWS)
+    assert (status.expired_events, status.dropped_labels) == (0, 600)
+    assert "600 labels dropped" in status.line()
+    letters = lab.read(lab.dead_letters)
+    assert len(letters) == 600
+    assert all("found no event within --label-within" in letter["reason"] for letter in letters)
+
+
+def test_no_count_or_size_bounds_the_join(lab, options, monkeypatch):
+    monkeypatch.setattr("streamkde.kafka.state.shard.MAX_UNSAVED_JOIN_BYTES", 500_000)
+    lab.cluster.settings["max_poll_records"] = 100
+    lab.send([{**event, "padding": "x" * 1000} for event in EVENTS[:1500]])
+    lab.send(LABELS[:1500], lab.labels)
+    learner = lab.learn(waiting_room=10, save_every=600, **options)
+    assert learner.model.class_counts == label_counts(ROWS[:1500])
+    assert sum(record.key == b"summary" for record in lab.records(f"{lab.group}.join")) > 4
+
+
+@pytest.mark.parametrize("default", [None, "silent"])
+def test_events_expire_by_time(lab, options, default):
+    lab.send(EVENTS[:30], at=lambda number: LONG_AGO + number * DAY)
+    options |= {"default_label": default}
+    status = lab.learn(**options).status
+    assert (status.expired_events, status.waiting_events) == (22, 8)
+
+    lab.send(LABELS[:30], lab.labels, at=LONG_AGO + 29 * DAY)
+    learner = lab.learn(**options)
+    defaults = {"silent": 22} if default else {}
+    assert learner.model.class_counts == {**defaults, **label_counts(ROWS[22:30])}
+    assert (learner.status.waiting_events, learner.status.waiting_labels) == (0, 22)
+
+
+def test_a_jump_of_the_clock_expires_all_in_short_steps(lab, options, monkeypatch):
+    monkeypatch.setattr("streamkde.kafka.services.joining.EXPIRIES_PER_STEP", 100)
+    lab.send(EVENTS[:1000], at=LONG_AGO)
+    lab.learn(**options)
+    lab.send(EVENTS[1000:1001])
+    lab.learn_without_saving(default_label="silent", **options)
+    assert lab.learn(**options).model.class_counts == {"silent": 1000}
+
+    latest = {record.key: record.value for record in lab.records(f"{lab.group}.join")}
+    assert sum(len(value or b"") for value in latest.values()) < 1000  # the rest are tombstones
+
+
+def test_events_expire_although_nothing_more_comes(lab, options):
+    lab.send(EVENTS[:10])
+    learner = lab.learner(label_within=timedelta(seconds=1), default_label=False, **options)
+    lab.start(learner)
+    wait_until(lambda: learner.status.default_labels == 10)
+    assert learner.model.class_counts == {False: 10}
+    assert "10 learned (10 by default)" in learner.status.line()
+
+
+def test_a_time_far_in_the_future_expires_nothing(lab, options):
+    lab.configure(lab.events, message_timestamp_after_max_ms=2**62)
+    lab.send(EVENTS[:10], at=lambda number: 1000 * LONG_AGO if number == 5 else LONG_AGO)
+    lab.send(LABELS[:10], lab.labels, at=LONG_AGO + DAY)
+    assert lab.learn(**options).model.rows == 10
