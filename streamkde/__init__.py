@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from streamkde import densities
-    from streamkde.classifier import DensityClassifier
-    from streamkde.storage import load
+    from streamkde.classifier import DensityClassifier, load
 
 __all__ = ["DensityClassifier", "densities", "load"]
 
@@ -15,7 +14,7 @@ def __getattr__(name: str) -> Any:
     """Import on first use, so that `streamkde --help` does not wait for numba and river."""
     if name == "densities":
         return importlib.import_module("streamkde.densities")
-    homes = {"DensityClassifier": "streamkde.classifier", "load": "streamkde.storage"}
+    homes = {"DensityClassifier": "streamkde.classifier", "load": "streamkde.classifier"}
     if name not in homes:
         raise AttributeError(f"module 'streamkde' has no attribute {name!r}")
     return getattr(importlib.import_module(homes[name]), name)

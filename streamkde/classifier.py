@@ -6,28 +6,42 @@ proves that its risk tends to the Bayes risk for any pointwise consistent estima
 
 from __future__ import annotations
 
+import copy
+import inspect
 import os
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from river import base
 
+from streamkde import archive
+from streamkde.archive import models, version1
 from streamkde.compiled import Array
 from streamkde.densities import Density, Pool
-from streamkde.densities.parts import settings
-from streamkde.engine import batches, decision, explain, merging
-from streamkde.engine.driver import LEARN, PREDICT
+from streamkde.densities.pool import pending
+from streamkde.densities.shared import settings
+from streamkde.engine import account, batches, decision, explain, importance, merging
 from streamkde.engine.model import Model
-from streamkde.schema.frames import Table
-from streamkde.schema.values import Kind
+from streamkde.schema.lines import INSPECT, LEARN, PREDICT
+from streamkde.schema.tables import Table
+
+Names = Collection[Hashable]
+CHECKS: dict[str, Callable[[Any], None]] = {
+    "priors": decision.check_priors,
+    "loss": decision.check_loss,
+    "reject_cost": decision.check_reject_cost,
+    "trust_recent": pending.check_policy,
+}
 
 
 class DensityClassifier(base.Classifier):
     """Chooses the class with the largest p_i f_i(x), and learns both from the stream.
 
-    Features may be numbers, categories or missing, and need no scaler or encoder. Classes and
-    features may appear at any time. A bad row or batch raises before anything is learned.
+    It takes raw records: numbers, categories, ids, times, text, lists, nested and sparse dicts, and
+    gaps. Classes and features may appear at any time. A bad row or batch raises before anything is
+    learned.
 
     Parameters
     ----------
@@ -44,8 +58,11 @@ class DensityClassifier(base.Classifier):
         Where the least expected loss exceeds this, the prediction is `reject_label`.
     reject_label
         What a rejected row is called.
-    categorical
-        Numeric features to treat as categories. Strings always are.
+    categorical, numeric, text
+        Names of features whose values are all of that kind, whatever they look like.
+    trust_recent
+        Whether a pool leans on the latest rows. By default it does so while labels keep up with
+        its predictions. `True` and `False` pin that.
 
     Examples
     --------
@@ -66,41 +83,61 @@ class DensityClassifier(base.Classifier):
         loss: decision.Loss | None = None,
         reject_cost: float | None = None,
         reject_label: Hashable = "unsure",
-        categorical: Collection[Hashable] | None = None,
+        categorical: Names | None = None,
+        numeric: Names | None = None,
+        text: Names | None = None,
+        trust_recent: bool | None = None,
     ) -> None:
         if density is not None and not isinstance(density, Density):
             raise TypeError(f"density must be an estimator, such as Parzen(), not {density!r}")
-        if isinstance(categorical, str):
-            raise TypeError(f"categorical must list names: write ({categorical!r},)")
-        if categorical is not None and not isinstance(categorical, list | tuple | set | frozenset):
-            categorical = tuple(categorical)  # such as a frame's columns, which a file cannot hold
         settings.check_half_life(prior_half_life, "prior_half_life")
-        decision.check_loss(loss)
-        decision.check_reject_cost(reject_cost)
         self.density = density
+        self.priors = priors
         self.prior_half_life = prior_half_life
         self.loss = loss
         self.reject_cost = reject_cost
         self.reject_label = reject_label
-        self.categorical = categorical or None  # river cannot clone an empty tuple
-        self._model = Model(density or Pool(), categorical or (), prior_half_life)
-        self.priors = priors
+        self.categorical = _names("categorical", categorical)
+        self.numeric = _names("numeric", numeric)
+        self.text = _names("text", text)
+        self.trust_recent = trust_recent
+        self._model = Model(density or Pool(), prior_half_life)
 
-    @property
-    def priors(self) -> Mapping[Any, float] | None:
-        return self._priors
+    def __setattr__(self, name: str, value: Any) -> None:
+        """A setting is checked when it is assigned, and takes effect at once."""
+        if name in CHECKS:
+            CHECKS[name](value)
+        super().__setattr__(name, value)
+        if name in ("_model", "priors", "trust_recent") and "_model" in vars(self):
+            with self._model.lock:
+                self._model.set_priors(self.priors or {})
+                if self._model.pool:
+                    self._model.pool.pending.policy = pending.POLICIES[self.trust_recent]
+                if name == "_model":
+                    self._declare(self.categorical, self.numeric, self.text, in_any_case=False)
 
-    @priors.setter
-    def priors(self, priors: Mapping[Any, float] | None) -> None:
-        decision.check_priors(priors)
+    def declare(self, categorical: Names = (), numeric: Names = (), text: Names = ()) -> None:
+        """Declare the kinds of more features, from now on. These names match in any letter case."""
+        self._declare(categorical, numeric, text, in_any_case=True)
+
+    def _declare(self, *lists: Names | None, in_any_case: bool) -> None:
+        kinds = zip(("categorical", "numeric", "text"), lists, strict=True)
+        names = {kind: _names(kind, listed) or () for kind, listed in kinds}
         with self._model.lock:
-            self._priors = priors
-            self._model.set_priors(priors or {})
+            self._model.declare(names, in_any_case=in_any_case)
+
+    def pause(self) -> None:
+        """Until it next learns, answer each row alike, whatever was asked before."""
+        self._model.pause(True)
+
+    def resume(self) -> None:
+        """Undo `pause`, so that even the next answer is the one that would have come anyway."""
+        self._model.pause(False)
 
     # One row
 
     def learn_one(self, x: dict[Any, Any], y: Any, w: float = 1.0) -> None:
-        """Learn a row, as if it had come `w` times."""
+        """Learn the record `x` with the label `y`, as if it had come `w` times."""
         model = self._model
         with model.lock:
             model.learn(x, y, w)
@@ -111,7 +148,7 @@ class DensityClassifier(base.Classifier):
             self._model.check(x, y, w)
 
     def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> dict[Any, float]:
-        """The probability of every class seen so far."""
+        """The probability of every class seen so far, by label, for the record `x`."""
         model = self._model
         with model.lock:
             labels = model.labels.names
@@ -128,9 +165,20 @@ class DensityClassifier(base.Classifier):
         """What `predict_one` makes of these probabilities."""
         return decision.decide_one(proba, self.loss, self.reject_cost, self.reject_label)
 
-    # Many rows: pandas, polars, Arrow or NumPy, with the results of the row loop
+    # Many rows
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
+        """Learn each row in order, with the result of the row loop.
+
+        Parameters
+        ----------
+        X
+            A pandas, polars or Arrow table, a 2-D array, a SciPy sparse matrix, or a list of dicts.
+        y
+            A label for each row.
+        w
+            One weight for all rows, or a weight for each.
+        """
         self.process_many(X, y, w, predict=False)
 
     def predict_proba_many(self, X: Any) -> Any:
@@ -140,17 +188,14 @@ class DensityClassifier(base.Classifier):
             return table.like_frame(self._predict_table(table), self.classes)
 
     def predict_many(self, X: Any) -> Any:
+        """A series like X's columns, or an array, with the action for each row."""
         table = Table(X)
         with self._model.lock:
             return table.like_series(self.decide_many(self._predict_table(table)))
 
     def _predict_table(self, table: Table) -> Array:
-        known, names = self._model.columns.names, table.names
-        if known and names and {*map(type, known)} == {int} and {*map(type, names)} == {str}:
-            raise ValueError(
-                f"X has columns such as {names[0]!r}, but the model's features are numbered, as "
-                "an array's are: give an array"
-            )
+        if self._model.pool:
+            self._model.pool.pending.expect(table.rows)
         return batches.run_table(self._model, table, None, 1.0, PREDICT)
 
     def predict_proba_learn_many(self, X: Any, y: Any, w: Any = 1.0) -> Any:
@@ -191,11 +236,9 @@ class DensityClassifier(base.Classifier):
 
     @property
     def features(self) -> dict[Any, str]:
-        """Whether each feature is a "number" or a "category"."""
+        """What each feature mostly is: a "number", "category", "time", "text" or "list"."""
         with self._model.lock:
-            columns = self._model.columns
-            kinds = ("category" if kind is Kind.CATEGORY else "number" for kind in columns.kinds)
-            return dict(zip(columns.names, kinds, strict=True))
+            return explain.kinds(self._model)
 
     @property
     def rows(self) -> int:
@@ -206,7 +249,7 @@ class DensityClassifier(base.Classifier):
     def feature_importances(self) -> dict[Any, float]:
         """How far shuffling each feature moves the probabilities of recent rows, as shares of 1."""
         with self._model.lock:
-            return explain.feature_importances(self._model)
+            return importance.feature_importances(self._model)
 
     @property
     def estimator_weights(self) -> dict[str, float]:
@@ -224,10 +267,26 @@ class DensityClassifier(base.Classifier):
         with self._model.lock:
             return explain.novelty(self._model, x)
 
-    def debug_one(self, x: dict[Any, Any]) -> str:
-        """A readable account of a prediction."""
+    def evidence_one(self, x: dict[Any, Any]) -> list[explain.Evidence]:
+        """The values, words and items of a record that decided its prediction, strongest first."""
         with self._model.lock:
-            return explain.account(self._model, x, self.predict_one(x))
+            return explain.evidence(self._model, x)
+
+    def telling_values(
+        self, rows: Iterable[dict[Any, Any]], top: int = 20
+    ) -> list[explain.Evidence]:
+        """The `top` values, words and items of some records, by the sum of their evidence."""
+        with self._model.lock:
+            return explain.telling_values(self._model, rows, top)
+
+    def debug_one(self, x: dict[Any, Any]) -> str:
+        """A readable account of the prediction for a record."""
+        with self._model.lock:
+            if not self.classes:
+                return "Nothing has been learned yet."
+            self._model.score(x, INSPECT)
+            proba = dict(zip(self.classes, self._model.proba, strict=True))
+            return account.account(self._model, x, self.decide(proba))
 
     # Whole models
 
@@ -237,14 +296,31 @@ class DensityClassifier(base.Classifier):
             raise TypeError(f"only a DensityClassifier can be merged, not {type(other).__name__}")
         merged = self.clone()
         merged._model = merging.merge(self._model, other._model)
-        merged.priors = merged.priors
         return merged
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, atomically. `streamkde.load` reads it."""
-        from streamkde import storage
+        archive.write(path, archive.pack(*to_parts(self)))
 
-        storage.save(self, path)
+    def _settings(self) -> dict[str, Any]:
+        return {
+            name: getattr(self, name) for name in inspect.signature(DensityClassifier).parameters
+        }
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle carries the bytes of a model file, so that it is versioned as a file is."""
+        return vars(self) | {"_model": models.pickled(self._model)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = version1.upgrade_pickle(state)
+        vars(self).update((name, value) for name, value in state.items() if name != "_model")
+        model = Model(self.density or Pool(), self.prior_half_life)
+        self._model = models.unpickled(model, *state["_model"])
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> DensityClassifier:
+        twin = memo[id(self)] = object.__new__(type(self))
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
 
     # river's conventions
 
@@ -254,8 +330,45 @@ class DensityClassifier(base.Classifier):
 
     @property
     def _mutable_attributes(self) -> set[str]:
-        return {"priors", "loss", "reject_cost", "reject_label"}
+        return {*CHECKS, "reject_label"}
 
     @property
     def _raw_memory_usage(self) -> int:
         return self._model.driver.nbytes
+
+
+def load(path: str | os.PathLike[str], densities: Iterable[type] = ()) -> DensityClassifier:
+    """Read a model that `save` wrote. It is paused until it learns its next row.
+
+    `densities` lists the classes of your own that it uses. A file that is not a whole model raises
+    `streamkde.archive.ModelFileError`.
+    """
+    try:
+        classifier = from_parts(*archive.unpack(Path(path).read_bytes()), densities)
+    except archive.ModelFileError as error:
+        raise archive.ModelFileError(f"{path}: {error}") from None
+    classifier.pause()
+    return classifier
+
+
+def to_parts(classifier: DensityClassifier) -> tuple[dict[str, Any], dict[str, Array]]:
+    """A header and arrays for `archive.pack`. Callers may add their own to both."""
+    return models.to_parts(classifier._model, classifier._settings())
+
+
+def from_parts(
+    header: Mapping[str, Any], arrays: Mapping[str, Array], densities: Iterable[type] = ()
+) -> DensityClassifier:
+    """The classifier exactly as it was, from what `archive.unpack` gives."""
+    saved = models.Saved.read(header, arrays, densities)
+    classifier = DensityClassifier(**saved.settings)
+    classifier._model = saved.restore(classifier._model)
+    return classifier
+
+
+def _names(setting: str, names: Names | None) -> Names | None:
+    if isinstance(names, str):
+        raise TypeError(f"{setting} must list names: write ({names!r},)")
+    if names is not None and not isinstance(names, list | tuple | set | frozenset):
+        names = tuple(names)  # such as a frame's columns, which a file cannot hold
+    return names or None  # river cannot clone an empty tuple

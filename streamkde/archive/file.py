@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 MAGIC = b"\x89streamkde\r\n"
-VERSION = 1
+VERSION = 2
 PREAMBLE = struct.Struct(f"<{len(MAGIC)}sI32s")
 LENGTH = struct.Struct("<Q")
 PLAIN_KINDS = "biufc"  # arrays of anything else could hold pointers

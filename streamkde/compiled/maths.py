@@ -43,6 +43,12 @@ def exp(x: float) -> float:
 
 
 @helper
+def bits_of(x: float) -> Any:
+    """A float64's bits, as an int64."""
+    return np.float64(x).view(np.int64)
+
+
+@helper
 def clip(x: Any, low: Any, high: Any) -> Any:
     """`x` kept within bounds. NaN passes through."""
     x = low if x < low else x
@@ -85,15 +91,26 @@ def select(values: Array, size: int, rank: int) -> float:
 
 
 @helper
+def mix(first: int, second: int) -> int:
+    """A hash of two integers, of 64 bits (SplitMix64's mix)."""
+    bits = np.uint64(first) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(second) + np.uint64(1)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    return np.int64((bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB))  # type: ignore[return-value]
+
+
+@helper
 def chance(first: int, second: int) -> float:
-    """A number in [0, 1) that looks random but depends on two integers alone (SplitMix64's mix).
+    """A number in [0, 1) that looks random but depends on two integers alone.
 
     Seeding each draw with counts that a model already holds leaves no generator to save.
     """
-    bits = np.uint64(first) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(second) + np.uint64(1)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64(bits >> np.uint64(11)) * 2.0**-53
+    return np.int64(np.uint64(mix(first, second)) >> np.uint64(11)) * 2.0**-53
+
+
+@helper
+def short_hash(first: int, second: int) -> int:
+    """A hash of 32 bits that is never 0, which marks an empty place in a table."""
+    return max((mix(first, second) >> 32) & 0xFFFFFFFF, 1)
 
 
 @helper

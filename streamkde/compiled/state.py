@@ -3,6 +3,7 @@
 A state is declared like a dataclass. Its fields are all that lasts, so growing, copying, saving
 and measuring a model are written once, here.
 
+>>> from streamkde.compiled import CLASSES, array
 >>> class Tally(State):
 ...     rows: int = 0
 ...     weight: Array = array(np.float64, CLASSES)
@@ -17,116 +18,32 @@ address of each part's table. Compiled code sees a state as a pointer to that ta
 
 from __future__ import annotations
 
+import contextlib
 import functools
-import math
 from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
 
 from streamkde.compiled import lowering
-
-Array = NDArray[Any]
-
-# The axes that grow with the stream. Any other axis is a number, or the name of an int field.
-FEATURES = "feature_room"
-NUMBERS = "number_room"  # the numeric features alone
-LEVELS = "level_room"  # entries in a table of category values
-CLASSES = "class_room"
-
-CACHE_LINE = 64  # bytes
-MARGIN = 512  # bytes: more than a vectorised loop handles in one turn
-
-
-class Field:
-    """An attribute that is mirrored in its state's table, from word `offset` on."""
-
-    name = ""
-    offset = 0
-    words = 1
-    lasting = True
-
-
-class Number(Field):
-    def __init__(self, default: float) -> None:
-        self.default = default
-        self.dtype = np.dtype(np.float64 if isinstance(default, float) else np.int64)
-
-    def __get__(self, state: State | None, owner: type) -> Any:
-        if state is None:
-            return self
-        return type(self.default)(state._table.view(self.dtype)[self.offset])
-
-    def __set__(self, state: State, value: float) -> None:
-        state._table.view(self.dtype)[self.offset] = value
-
-
-class Block(Field):
-    def __init__(
-        self, dtype: DTypeLike, axes: tuple[int | str, ...], fill: float, holds: str | None
-    ) -> None:
-        self.dtype, self.axes, self.fill, self.holds = np.dtype(dtype), axes, fill, holds
-        self.words = 1 + len(axes)
-
-    def __set__(self, state: State, value: Array) -> None:
-        """A lasting array is copied in. Working space may be borrowed."""
-        if value is vars(state).get(self.name):
-            return
-        if value.ndim != len(self.axes):
-            raise ValueError(f"{self.name} has {len(self.axes)} axes, not {value.ndim}")
-        if self.lasting:
-            self.adopt(state, _apart(value.shape, self.dtype))[...] = value
-        else:
-            self.adopt(state, np.ascontiguousarray(value, self.dtype))
-
-    def adopt(self, state: State, value: Array) -> Array:
-        vars(state)[self.name] = value
-        state._table[self.offset : self.offset + self.words] = (_address(value), *value.shape)
-        return value
-
-
-def _address(values: Array) -> int:
-    return values.__array_interface__["data"][0]
-
-
-def _apart(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
-    """An empty array that starts on a cache line, with no other array near it.
-
-    LLVM falls back on a scalar loop where two arrays lie close together. That loop adds in another
-    order, so results would depend on where memory happened to be allocated.
-    """
-    memory = np.empty(math.prod(shape) * dtype.itemsize + 2 * MARGIN + CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, MARGIN + -_address(memory) % CACHE_LINE)
-
-
-class Part(Field):
-    def __set__(self, state: State, value: State) -> None:
-        vars(state)[self.name] = value
-        state._table[self.offset] = value.address
-
-
-def array(dtype: DTypeLike, *axes: int | str, fill: float = 0, holds: str | None = None) -> Any:
-    """Declare an array. `holds` names the axis that its values index, if they are indices."""
-    return Block(dtype, axes, fill, holds)
-
-
-def part() -> Any:
-    """Declare a state within a state."""
-    return Part()
-
-
-def scratch(declared: Any) -> Any:
-    """Mark a number or an array as working space, which is neither saved nor copied."""
-    field = declared if isinstance(declared, Field) else Number(declared)
-    field.lasting = False
-    return field
+from streamkde.compiled.fields import (
+    GROWING_AXES,
+    Array,
+    Block,
+    Field,
+    Number,
+    Part,
+    address_of,
+    apart,
+)
 
 
 class State:
     """Numbers, arrays and parts, declared as annotated class attributes."""
 
     _fields: ClassVar[dict[str, Field]] = {}
+    _numbers: ClassVar[list[Number]] = []
+    _blocks: ClassVar[list[Block]] = []
     _plain_python: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
@@ -138,21 +55,22 @@ class State:
                 field.name, field.offset = name, sum(f.words for f in cls._fields.values())
                 cls._fields[name] = field
                 setattr(cls, name, field)
+        cls._numbers = [field for field in cls._fields.values() if isinstance(field, Number)]
+        cls._blocks = [field for field in cls._fields.values() if isinstance(field, Block)]
 
     def __init__(self, **values: Any) -> None:
-        self._table = _apart((sum(f.words for f in self._fields.values()),), np.dtype(np.int64))
-        self._sizes = dict.fromkeys((FEATURES, NUMBERS, LEVELS, CLASSES), 0)
-        self.address = _address(self._table)
-        defaults = {field.name: field.default for field in self._of_kind(Number)}
+        self._table = apart((sum(f.words for f in self._fields.values()),), np.dtype(np.int64))
+        self._sizes = dict.fromkeys(GROWING_AXES, 0)
+        self.address = address_of(self._table)
+        defaults = {field.name: field.default for field in self._numbers}
         for name, value in (defaults | values).items():
             setattr(self, name, value)
         self.allocate()
 
-    def _of_kind(self, kind: type) -> list[Any]:
-        return [field for field in self._fields.values() if isinstance(field, kind)]
-
     def parts(self) -> dict[str, State]:
-        return {field.name: vars(self)[field.name] for field in self._of_kind(Part)}
+        return {
+            name: vars(self)[name] for name, field in self._fields.items() if type(field) is Part
+        }
 
     def walk(self, prefix: str = "") -> Iterator[tuple[str, State]]:
         """This state and all within it, each with the prefix of its fields' dotted names."""
@@ -168,11 +86,11 @@ class State:
 
     def allocate(self) -> None:
         """Give each array its declared shape, keeping the values that still fit."""
-        for field in self._of_kind(Block):
+        for field in self._blocks:
             shape = tuple([self.size_of(axis) for axis in field.axes])
             old = vars(self).get(field.name)
             if old is None or old.shape != shape:
-                new = field.adopt(self, _apart(shape, field.dtype))
+                new = field.adopt(self, apart(shape, field.dtype))
                 new.fill(field.fill)
                 if old is not None and old.size:
                     kept = tuple([slice(length) for length in map(min, shape, old.shape)])
@@ -180,28 +98,60 @@ class State:
 
     def resize(self, sizes: Mapping[str, int]) -> None:
         """Make room along the growing axes, here and in every part."""
-        for _, state in self.walk():
-            state._sizes.update(sizes)
-            state.allocate()
+        self._sizes.update(sizes)
+        self.allocate()
+        for child in self.parts().values():
+            child.resize(sizes)
 
-    def reorder(self, axis: str, new_index: Array) -> None:
-        """Move entry i of an axis to `new_index[i]`, here and in every part."""
-        old_index = np.argsort(new_index)
-        for field in self._of_kind(Block):
-            if not field.lasting:
+    def reorder(self, axis: str, order: Array) -> None:
+        """Make entry i of an axis what entry `order[i]` was, here and in every part.
+
+        The entries after those are cleared. An index of an entry that is left out becomes 0.
+        """
+        for field in self._blocks:
+            if not field.lasting or (axis not in field.axes and axis != field.holds):
                 continue
             values = vars(self)[field.name]
-            if field.holds == axis and len(new_index):
+            if field.holds == axis:
+                new_index = np.zeros(self.size_of(axis) + 1, np.int64)
+                new_index[order] = np.arange(len(order))
                 values = new_index[values]
-            for position, name in enumerate(field.axes):
-                if name == axis and values.size:
-                    values = values.take(old_index, position)
+            for position in np.flatnonzero([name == axis for name in field.axes]):
+                kept, values = values.take(order, position), np.full_like(values, field.fill)
+                values[tuple(map(slice, kept.shape))] = kept
             setattr(self, field.name, values)
         for child in self.parts().values():
-            child.reorder(axis, new_index)
+            child.reorder(axis, order)
+
+    @contextlib.contextmanager
+    def atomically(self) -> Iterator[None]:
+        """Put every array and number back if a change of shape fails, as for lack of memory."""
+        before = [(s, dict(vars(s)), dict(s._sizes), s._table.copy()) for _, s in self.walk()]
+        try:
+            yield
+        except BaseException:
+            for state, attributes, sizes, table in before:
+                vars(state).update(attributes, _sizes=sizes)
+                state._table[:] = table
+            raise
+
+    def copy_from(self, other: Self) -> None:
+        """Become equal to a state that was built like this one, whatever its size."""
+        self.copy_own_fields(other)
+        for name, child in self.parts().items():
+            child.copy_from(vars(other)[name])
+
+    def copy_own_fields(self, other: Self) -> None:
+        for number in self._numbers:
+            self._table[number.offset] = other._table[number.offset]
+        self._sizes.update(other._sizes)
+        self.allocate()
+        for field in self._blocks:
+            if field.lasting:
+                vars(self)[field.name][...] = vars(other)[field.name]
 
     def _lasting(self) -> list[Any]:
-        return [field for field in self._of_kind(Number) + self._of_kind(Block) if field.lasting]
+        return [field for field in (*self._numbers, *self._blocks) if field.lasting]
 
     def arrays(self) -> dict[str, Array]:
         """All that lasts, by dotted name. The arrays are the state's own, not copies."""
@@ -229,9 +179,7 @@ class State:
     def nbytes(self) -> int:
         """The size of every array, working space included."""
         return sum(
-            vars(state)[field.name].nbytes
-            for _, state in self.walk()
-            for field in state._of_kind(Block)
+            vars(state)[field.name].nbytes for _, state in self.walk() for field in state._blocks
         )
 
     @functools.cached_property
@@ -240,15 +188,15 @@ class State:
 
     @functools.cached_property
     def _numba_type_(self) -> lowering.StateType:
-        parts = {name: child._numba_type_ for name, child in self.parts().items()}
         layout = {
-            name: (field.offset, parts.get(name) or _type_of(field))
-            for name, field in self._fields.items()
+            name: (field.offset, _type_of(self, field)) for name, field in self._fields.items()
         }
         return lowering.state_type(type(self), layout, is_group=isinstance(self, Group))
 
 
-def _type_of(field: Any) -> Any:
+def _type_of(state: State, field: Any) -> Any:
+    if isinstance(field, Part):
+        return vars(state)[field.name]._numba_type_
     return lowering.field_type(field.dtype, len(getattr(field, "axes", ())))
 
 

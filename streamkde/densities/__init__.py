@@ -1,7 +1,8 @@
-"""Density estimators. Each is one module, and works alone or in a `Pool`."""
+"""Density estimators. Each is one module or folder, and works alone or in a `Pool`."""
 
 from streamkde.densities.adaptive_parzen import AdaptiveParzen
 from streamkde.densities.base import Density
+from streamkde.densities.counts import Counts
 from streamkde.densities.gaussian import Gaussian
 from streamkde.densities.histograms import Histograms
 from streamkde.densities.mixture import Mixture
@@ -13,6 +14,7 @@ from streamkde.densities.series import Series
 
 __all__ = [
     "AdaptiveParzen",
+    "Counts",
     "Density",
     "Gaussian",
     "Histograms",

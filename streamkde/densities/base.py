@@ -7,17 +7,21 @@ from typing import Any, NamedTuple, Self
 
 from river import base
 
-from streamkde.compiled import State, compiled
+from streamkde.compiled import Array, State, compiled
 from streamkde.space import Row, Space
 
 Statistics = dict[str, Any]
+
+SETTLING_ROWS = 3  # a class's first rows are predicted badly whatever the settings
 
 
 class View(NamedTuple):
     """One vector of scores that an estimator gives a pool, and what the pool first makes of it."""
 
     weight: float = 0.3
-    doubt: float = 1.0  # the variance of that weight, in units of the usual
+    variance: float = 1.0  # the variance of that weight, in units of the usual
+    is_recent: bool = False  # it tells of the latest rows alone, and soon goes stale
+    is_steady: bool = False  # it weighs the whole stream alike, and is safe to fall back on
 
 
 class Estimate(State):
@@ -37,6 +41,19 @@ class Estimate(State):
         raise NotImplementedError
 
     @compiled
+    def vote(self, row: Row, votes: Array) -> None:
+        """In a pool, write the views that come and go to `votes[label, first_view:]`, in nats."""
+
+    @compiled
+    def answer(self, row: Row, is_prediction: bool) -> None:
+        """Have the last word on `row.scores[0]`, before it is shown to the user."""
+
+    @compiled
+    def expect(self, row: Row) -> None:
+        """Put what it expected of the row just scored in `row.posterior`, before it learns."""
+        row.infer(0, row.posterior)
+
+    @compiled
     def tune(self, row: Row) -> None:
         """Adjust settings by how well the row just scored was predicted."""
 
@@ -46,17 +63,20 @@ class Estimate(State):
 
     @compiled
     def rescale(self, row: Row) -> None:
-        """Follow a change of scale (`scaling.moved`), and forget features that are `space.void`."""
+        """Follow a change of scale (`scaling.moved`), and clear what is `space.forgotten`."""
 
     @compiled
     def relearn(self, row: Row) -> None:
-        """Add a recalled row, unscored, after `rescale` has voided every feature of a young model.
+        """Add a recalled row, unscored, after `rescale` has cleared all of a young model.
 
         Estimates that store rows have nothing to do.
         """
 
     def upkeep(self, space: Space) -> None:
-        """Do what compiled code cannot, such as making room, every `Density.upkeep_every` rows."""
+        """Do what compiled code cannot, such as making room.
+
+        It is called at least every `Density.upkeep_every` rows, and after `space.ask_for_upkeep`.
+        """
 
     def merge(self, other: Self, space: Space) -> None:
         """Add what `other` has learned. Both have the classes, features and scales of `space`."""
@@ -93,6 +113,8 @@ class Density(base.Base):
     sample_rows = 512  # how many of the latest rows the space should keep for it
     upkeep_every = 0  # learned rows between calls of `Estimate.upkeep`; 0 for never
     is_self_tuning = False  # whether it has a `tune` worth rehearsing rows for
+    reads_tokens = False  # whether it can use words, items and names that have no field
+    revision = 1  # of its estimate's lasting fields; a saved member of another one starts afresh
 
     def build(self, is_pooled: bool) -> Estimate:
         """A fresh estimate."""

@@ -21,11 +21,11 @@ import numpy as np
 from streamkde.compiled import NUMBERS, Array, array, compiled, part, scratch
 from streamkde.compiled.maths import LOG_TWO_PI, fill, log
 from streamkde.densities.base import Density, Estimate, View
-from streamkde.densities.parts import settings
-from streamkde.densities.parts.factors import Factors
-from streamkde.densities.parts.forgetting import ChangeAlarm, HalfLife
-from streamkde.densities.parts.marginals import Marginals
-from streamkde.densities.parts.moments import Moments
+from streamkde.densities.shared import settings
+from streamkde.densities.shared.factors import Factors
+from streamkde.densities.shared.forgetting import ChangeAlarm, HalfLife
+from streamkde.densities.shared.marginals import Marginals
+from streamkde.densities.shared.moments import Moments
 from streamkde.space import Row, Space
 
 DEGREES_OF_FREEDOM = 20.0
@@ -111,8 +111,8 @@ class GaussianEstimate(Estimate):
     def tune(self, row: Row) -> None:
         if not self.is_pooled:
             return
-        row.believe(self.first_view, row.belief)
-        if self.alarm.rings(row, -log(row.belief[row.label] + 1e-6)):
+        row.infer(self.first_view, row.view_posterior)
+        if self.alarm.rings(row, -log(row.view_posterior[row.label] + 1e-6)):
             space = row.space
             factor = self.alarm.survival(space, self.moments.total_weight())
             for label in range(space.classes):

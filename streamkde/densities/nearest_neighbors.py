@@ -19,10 +19,10 @@ import numpy as np
 from streamkde.compiled import Array, compiled, helper, part
 from streamkde.compiled.maths import exp, log
 from streamkde.densities.base import Density, Estimate
-from streamkde.densities.parts import settings
-from streamkde.densities.parts.marginals import Marginals
-from streamkde.densities.parts.points import GROW_EVERY, Points, bits, log_ball
-from streamkde.densities.parts.spreads import Spreads
+from streamkde.densities.shared import settings
+from streamkde.densities.shared.marginals import Marginals
+from streamkde.densities.shared.points import GROW_EVERY, Points, bits, log_ball
+from streamkde.densities.shared.spreads import Spreads
 from streamkde.space import Row, Space
 
 SMALLEST_RADIUS = 1e-4  # so that repeated values have a finite density

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import copy
 import math
-from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,6 @@ class PlainEstimate(Estimate):
     def __init__(self, density: Density) -> None:
         self.density = density
         self.statistics: list[Statistics | None] = []
-        self.names: Sequence[Hashable] = ()  # the classifier shares its list of features
         super().__init__()
 
     def _features(self, row: Row) -> dict[Any, Any]:
@@ -29,7 +28,7 @@ class PlainEstimate(Estimate):
         return {
             name: f"#{int(value):06x}" if is_category[feature] else value
             for feature, (name, value) in enumerate(
-                zip(self.names, row.value.tolist(), strict=False)
+                zip(row.space.names, row.value.tolist(), strict=False)
             )
             if not math.isnan(value)
         }
@@ -38,9 +37,14 @@ class PlainEstimate(Estimate):
         super().allocate()
         self.statistics += [None] * (self.size_of(CLASSES) - len(self.statistics))
 
-    def reorder(self, axis: str, new_index: Array) -> None:
+    def reorder(self, axis: str, order: Array) -> None:
         if axis == CLASSES:
-            self.statistics = [self.statistics[index] for index in np.argsort(new_index)]
+            self.statistics = [self.statistics[index] for index in order]
+            self.allocate()
+
+    def copy_from(self, other: PlainEstimate) -> None:
+        self.statistics = copy.deepcopy(other.statistics)
+        super().copy_from(other)
 
     def score(self, row: Row) -> None:
         x, to_standard = self._features(row), row.log_scale()

@@ -21,7 +21,7 @@ class RecentMeans(Density):
     """Follows the numeric features of each class's latest rows. It is meant for a pool."""
 
     def views(self) -> Mapping[str, View]:
-        return {"Recent means": View(0.0)}
+        return {"Recent means": View(0.0, is_recent=True)}
 
     def build(self, is_pooled: bool) -> Estimate:
         return RecentEstimate(is_pooled=is_pooled)

@@ -3,7 +3,7 @@
     f_i(x) = prod_j f_ij(x_j) (1 + sum over pairs j < l of g_ijl(x_j, x_l) / f_ij(x_j) f_il(x_l))
     g_ijl  = sum over k, k' of cov(b_k(x_j), b_k'(x_l)) b_k(x_j) b_k'(x_l)
 
-f_ij is feature j's own series (parts/coefficients.py). For two features this is the series in all
+f_ij is feature j's own series (coefficients.py). For two features this is the series in all
 products b_k b_k'. With more, the terms are a sparse set: none joins three features, and a pair has
 fewer as the pairs grow in number. Categories multiply in as in naive Bayes.
 """
@@ -17,10 +17,10 @@ import numpy as np
 from streamkde.compiled import CLASSES, NUMBERS, Array, array, compiled, flat, part, scratch
 from streamkde.compiled.maths import exp, log
 from streamkde.densities.base import Density, Estimate
-from streamkde.densities.parts import settings
-from streamkde.densities.parts.coefficients import Coefficients, lifted, share_of
-from streamkde.densities.parts.forgetting import HalfLife
-from streamkde.densities.parts.marginals import Marginals
+from streamkde.densities.shared import settings
+from streamkde.densities.shared.coefficients import Coefficients, lifted, share_of
+from streamkde.densities.shared.forgetting import HalfLife
+from streamkde.densities.shared.marginals import Marginals
 from streamkde.space import Row, Space
 
 MOST_TERMS = 128  # more would outrun the quadrature that changes a series' scale

@@ -1,7 +1,8 @@
 """An exponential tilt of the overall density: p_i f_i(x) ~ f(x) exp(b_i + a_i . z).
 
 The slopes take gradient steps of steady size, so they follow a boundary that drifts slowly, and the
-offsets follow classes that fade or grow.
+offsets follow classes that fade or grow. A second view takes their means over the whole stream, in
+which whatever comes and goes cancels out.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from streamkde.compiled import CLASSES, FEATURES, Array, array, compiled
+from streamkde.compiled import CLASSES, FEATURES, Array, array, compiled, flat
 from streamkde.compiled.maths import dot
 from streamkde.densities.base import Density, Estimate, View
 from streamkde.space import Row, Space
@@ -26,7 +27,7 @@ class Tilt(Density):
     """A linear boundary in the numeric features. It has no density of its own, and needs a pool."""
 
     def views(self) -> Mapping[str, View]:
-        return {"Linear tilt": View(0.0)}
+        return {"Linear tilt": View(0.0), "Steady tilt": View(0.0, is_steady=True)}
 
     def build(self, is_pooled: bool) -> Estimate:
         return TiltEstimate(is_pooled=is_pooled)
@@ -36,31 +37,49 @@ class TiltEstimate(Estimate):
     slope: Array = array(np.float32, CLASSES, FEATURES)
     offset: Array = array(np.float64, CLASSES)
     squares: Array = array(np.float64, CLASSES)
+    steps: int = 0
+    mean_slope: Array = array(np.float32, CLASSES, FEATURES)
+    mean_offset: Array = array(np.float64, CLASSES)
 
     @compiled
     def score(self, row: Row) -> None:
         for label in range(row.space.classes):
             tilt = dot(self.slope[label], row.bounded, row.space.features)
             row.scores[self.first_view, label] = self.offset[label] + tilt
+            tilt = dot(self.mean_slope[label], row.bounded, row.space.features)
+            row.scores[self.first_view + 1, label] = self.mean_offset[label] + tilt
 
     @compiled
     def tune(self, row: Row) -> None:
-        row.believe(self.first_view, row.belief)
-        own = row.belief[row.label]
+        row.infer(self.first_view, row.view_posterior)
+        own = row.view_posterior[row.label]
         emphasis = row.emphasis * own / (own + DISBELIEF)
         for label in range(row.space.classes):
-            miss = emphasis * ((label == row.label) - row.belief[label])
+            miss = emphasis * ((label == row.label) - row.view_posterior[label])
             self.squares[label] = self.squares[label] * STEP_MEMORY + miss * miss
             if abs(miss) > NEGLIGIBLE:
                 step = np.float32(STEP * miss / math.sqrt(self.squares[label] + 1))
                 self.offset[label] += step
                 for feature in range(row.space.features):
                     self.slope[label, feature] += step * row.bounded[feature]
+        self._average(row.space)
+
+    @compiled
+    def _average(self, space: Space) -> None:
+        self.steps += 1
+        rate = np.float32(1 / self.steps)
+        for label in range(space.classes):
+            self.mean_offset[label] += rate * (self.offset[label] - self.mean_offset[label])
+        slope, mean = flat(self.slope[: space.classes]), flat(self.mean_slope)
+        for index in range(slope.size):
+            mean[index] += rate * (slope[index] - mean[index])
 
     @compiled
     def learn(self, row: Row) -> None:
         """All that it learns, it learns by tuning, which pauses on a sorted stream."""
 
     def merge(self, other: TiltEstimate, space: Space) -> None:
-        self.slope = (self.slope + other.slope) / 2
-        self.offset = (self.offset + other.offset) / 2
+        self.steps += other.steps
+        share = other.steps / max(self.steps, 1)
+        for name in ("slope", "offset", "mean_slope", "mean_offset"):
+            getattr(self, name)[:] += share * (getattr(other, name) - getattr(self, name))

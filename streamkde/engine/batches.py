@@ -1,66 +1,165 @@
-"""Runs a batch: in order if any row is learned, and otherwise on every core."""
+"""Runs a batch with the results of the row loop: in order, or on every core if nothing is learned.
+
+All of it is checked first, so that a bad value leaves the model as it was.
+"""
 
 from __future__ import annotations
 
-import itertools
+import contextlib
+from collections.abc import Hashable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 
 from streamkde.compiled import Array
-from streamkde.engine.driver import ACTION, LEARN, PREDICT, Batch
+from streamkde.densities.pool.pending import MOST_SLOTS
+from streamkde.engine import checks
+from streamkde.engine.driver import UNREADY, UPKEEP
 from streamkde.engine.model import Model
-from streamkde.schema.frames import Table
-from streamkde.schema.plan import Plan
+from streamkde.schema import columns as by_column
+from streamkde.schema.columns import Column
+from streamkde.schema.lines import ACTION, LABEL, LEARN, PREDICT, START, STOP, WEIGHT, Lines
+from streamkde.schema.tables import Table
 
 STRETCH = 4096  # rows between returns to Python, which is when Ctrl-C is heard
-ROWS_PER_THREAD = 1024  # fewer would not repay the copy of the model that each thread needs
+ROWS_PER_THREAD = 2048  # fewer would not repay the copy of the model that each thread needs
 MOST_THREADS = 8
+FEW_CELLS = 256  # a smaller table is read faster row by row
 CORES: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+
+Columns = dict[Hashable, Column]
+
+
+class Job(NamedTuple):
+    """What to do with each row, and room for its probabilities."""
+
+    actions: Array
+    labels: list[Any]
+    codes: Array  # the number that each label has, or will get
+    weights: Array
+    proba: Array
 
 
 def run_table(model: Model, table: Table, y: Any, w: Any, actions: Array | int) -> Array:
     """Each row's probabilities from before it was learned, with 0 for classes not yet seen."""
-    plan = Plan(model.columns, model.labels, table, y, w, np.broadcast_to(actions, table.rows))
-    batch = Batch(plan.rows, np.zeros((len(plan.rows), plan.classes)))
-    if (plan.rows[:, ACTION] >= LEARN).any():
-        _run_in_order(model, plan, batch)
-    elif plan.classes:
-        predict_in_parallel(model, batch)
-    return batch.proba
+    job = Job(*checks.check_lessons(model.labels, y, w, np.broadcast_to(actions, table.rows)))
+    learns = bool((job.actions & LEARN).any())
+    checks.check_names(model, table, learns)
+    with _declaring(model, table.coded_categories() if learns else []):
+        is_large = table.has_columns and table.rows * table.width >= FEW_CELLS
+        columns = by_column.read_columns(table, model.fields) if is_large else None
+        if columns is not None:
+            checks.check_columns(model, columns, job.actions)
+        elif learns:
+            checks.check_records(model, table.records(), job.actions)
+    if columns is None:
+        for row, x in enumerate(table.records()):
+            _run_record(model, job, row, x)
+    elif learns:
+        _run_in_order(model, job, columns)
+    elif model.labels.names:
+        _predict(model, job, columns)
+    return job.proba
 
 
-def _run_in_order(model: Model, plan: Plan, batch: Batch) -> None:
-    actions = batch.rows[:, ACTION]
-    learned = np.flatnonzero(actions >= LEARN)
-    stops = {0, len(actions), *plan.arrivals, *range(0, len(actions), STRETCH)}
-    if every := model.upkeep_every:
-        stops.update((learned[every - 1 - model.space.rows % every :: every] + 1).tolist())
-    for start, stop in itertools.pairwise(sorted(stops)):
-        if arrival := plan.arrivals.get(start):
-            if actions[start] == PREDICT + LEARN and model.labels.names:
-                actions[start] = PREDICT
-                model.driver.run(batch, start, start + 1)
-            actions[start] = LEARN
-            model.grow(arrival.columns, arrival.labels)
-        if model.labels.names:
-            model.driver.run(batch, start, stop)
-            model.after_learning(batch.rows[start:stop])
+@contextlib.contextmanager
+def _declaring(model: Model, categories: list[Hashable]) -> Any:
+    """Declare categories, unless the checks within fail."""
+    declared = model.fields.declared
+    new = [name for name in categories if not declared.kind_of(name)]
+    if new:
+        model.declare({"categorical": new}, in_any_case=False)
+    try:
+        yield
+    except BaseException:
+        for name in new:
+            del declared.exact[name]
+        model.declare({}, in_any_case=False)
+        raise
 
 
-def predict_in_parallel(model: Model, batch: Batch) -> None:
-    rows, cores = len(batch.rows), CORES if model.driver.is_compiled else 1
-    threads = max(1, min(cores, MOST_THREADS, rows // ROWS_PER_THREAD))
-    twins = [model] + [model.copy() for _ in range(threads - 1)]
+def _run_record(model: Model, job: Job, row: int, x: Any) -> None:
+    action = job.actions[row]
+    if action & PREDICT and model.labels.names:
+        model.score(x, PREDICT)
+        job.proba[row, : len(model.proba)] = model.proba
+    if action & LEARN:
+        model.learn(x, job.labels[row], job.weights[row])
+
+
+def _run_in_order(model: Model, job: Job, columns: Columns) -> None:
+    """A row that brings news goes the way of a single one, and the rest run in stretches."""
+    row, rows, length = 0, len(job.actions), 16
+    while row < rows:
+        stop = _first_news(model, job, columns, range(row, min(row + length, rows)))
+        if stop == row:
+            _run_record(model, job, row, by_column.record_of(columns, row))
+            row, length = row + 1, 16
+        else:
+            row, length = (
+                _run_stretch(model, job, columns, range(row, stop)),
+                min(4 * length, STRETCH),
+            )
+
+
+def _first_news(model: Model, job: Job, columns: Columns, rows: range) -> int:
+    """The first row to be learned with a new class or a name without a field, or else the end."""
+    part = slice(rows.start, rows.stop)
+    is_news = job.codes[part] >= len(model.labels.names)
+    for name in columns.keys() - model.fields.index.keys():
+        is_news |= by_column.is_present(columns[name].cells[part])
+    is_news &= job.actions[part] & LEARN > 0
+    return rows.start + int(np.argmax(is_news)) if is_news.any() else rows.stop
+
+
+def _run_stretch(model: Model, job: Job, columns: Columns, rows: range) -> int:
+    """Run rows until they end or the fields change, and return the first that is left."""
+    lines, names, start = _lines(model, job, columns, rows), model.fields.names, 0
+    while start < len(rows) and model.fields.names is names and model.labels.names:
+        outcome = model.driver.run(lines, start, len(rows))
+        start = model.driver.position
+        if outcome == UNREADY:
+            lines.rows[start, ACTION] = LEARN
+            model.layout.prepare_for(model.record.unready())
+        elif outcome == UPKEEP:
+            model.upkeep()
+    return rows.start + start if model.labels.names else rows.stop
+
+
+def _lines(model: Model, job: Job, columns: Columns, rows: range) -> Lines:
+    table, chunks = by_column.assemble(columns, model.fields, rows)
+    part = slice(rows.start, rows.stop)
+    table[:, ACTION], table[:, LABEL] = job.actions[part], job.codes[part]
+    table[:, WEIGHT] = job.weights[part]
+    model.make_room(int((table[:, STOP] - table[:, START]).max()))
+    return Lines(table, chunks, job.proba[part])
+
+
+def _predict(model: Model, job: Job, columns: Columns) -> None:
+    """The model itself answers the first rows and the last, which are the ones it may remember."""
+    rows = len(job.actions)
+    cores = CORES if model.driver.is_compiled else 1
+    head = min(MOST_SLOTS + 1, rows) if model.may_trust_recent_rows() else 0
+    threads = max(1, min(cores, MOST_THREADS, (rows - head) // ROWS_PER_THREAD))
 
     def predict(twin: Model, start: int, stop: int) -> None:
-        twin.driver.run(batch, start, stop)
+        for first in range(start, stop, STRETCH):
+            if not stopped:
+                _run_stretch(twin, job, columns, range(first, min(first + STRETCH, stop)))
 
+    stopped = False
+    predict(model, 0, head)
+    cuts = [head + (rows - head) * part // threads for part in range(threads + 1)]
     with ThreadPoolExecutor(threads) as pool:
-        share_out: Any = pool.map if threads > 1 else map
-        for start in range(0, rows, threads * STRETCH):
-            length = min(threads * STRETCH, rows - start)
-            cuts = [start + length * part // threads for part in range(threads + 1)]
-            list(share_out(predict, twins, cuts, cuts[1:]))
+        shares = [
+            pool.submit(predict, model.copy(), *cuts[part : part + 2])
+            for part in range(threads - 1)
+        ]
+        try:
+            predict(model, *cuts[-2:])
+            for share in shares:
+                share.result()
+        finally:
+            stopped = True

@@ -2,117 +2,98 @@
 
 from __future__ import annotations
 
-import math
-
-import numpy as np
-
-from streamkde.compiled import CLASSES, Array, State, array, compiled, gil, part, scratch
-from streamkde.compiled.maths import chance, log, softmax
-from streamkde.densities.base import Estimate
+from streamkde.compiled import Array, State, compiled, gil, part, scratch
+from streamkde.compiled.maths import chance, clip, log, softmax
+from streamkde.densities.base import SETTLING_ROWS, Estimate
+from streamkde.engine.priors import NO_PRIOR, Priors
 from streamkde.engine.support import Support
+from streamkde.schema.lines import (
+    ACTION,
+    CELLS,
+    INSPECT,
+    LABEL,
+    LEARN,
+    MEASURE,
+    PREDICT,
+    START,
+    STOP,
+    WEIGHT,
+    Lines,
+)
+from streamkde.schema.record import Record
 from streamkde.space import Row
 
-PREDICT, LEARN = 1, 2  # actions, which may be added
-ACTION, LABEL, WEIGHT, VALUES = range(4)  # a batch's columns; the features start at VALUES
+# Why a run ends: it is through; upkeep is due; or the next row has an infinite value, or was not
+# learned because a field has its first value of some kind.
+DONE, UPKEEP, INFINITE, UNREADY = range(4)
 
-SETTLING_ROWS = 3  # a class's first rows are predicted badly whatever the settings
-LONG_RUN = 16  # rows; a run of one label that is longer than this...
-ODD_RUN = 20.0  # ...and more surprising than this, in nats, means a sorted stream
+# A run of one label means a sorted stream if it is more surprising than this, in nats, and longer
+# than a share of its class's rows. Shorter ones come of a state that wanders.
+ODD_RUN = 20.0
+RUN_SHARE, LONG_RUN, LONGEST_USUAL_RUN = 0.25, 16.0, 512.0
 REHEARSALS = 2  # stored rows to tune on, in place of each row of such a run
-NO_PRIOR = 1e-305  # stands for a prior of 0, so that a sum of priors can be divided by
 LARGEST_EMPHASIS = 20.0
 
 
-class Batch(State):
-    """Rows to work through, and room for their probabilities."""
-
-    rows: Array = scratch(array(np.float64, 0, 0))
-    proba: Array = scratch(array(np.float64, 0, 0))
-
-    def __init__(self, rows: Array, proba: Array) -> None:
-        super().__init__()
-        self.rows, self.proba = rows, proba
-
-
-class Priors(State):
-    """p_i: the classes' shares of the weight, faded by a half-life, unless given by the user."""
-
-    decay: float = 1.0
-    weight: Array = array(np.float64, CLASSES)
-    given: Array = array(np.float64, CLASSES, fill=math.nan)
-    left_over: float = 1.0  # what the given ones leave to the others; 0 for their own shares
-    value: Array = scratch(array(np.float64, CLASSES))
-
-    @compiled
-    def learn(self, row: Row) -> None:
-        decay = self.decay
-        for label in range(row.space.classes):
-            self.weight[label] = max(self.weight[label] * decay, 1e-300)
-        self.weight[row.label] += row.weight
-
-    @compiled
-    def work_out(self, classes: int) -> None:
-        """Fill `value`, which need not sum to one."""
-        total = free = 0.0
-        for label in range(classes):
-            total += self.weight[label]
-            free += self.weight[label] if math.isnan(self.given[label]) else 0.0
-        unit = self.left_over / free if self.left_over > 0 else 1 / total
-        for label in range(classes):
-            given = self.given[label]
-            self.value[label] = self.weight[label] * unit if math.isnan(given) else given + NO_PRIOR
-
-
 class Driver(State):
+    record: Record = part()
     row: Row = part()
     estimate: Estimate = part()
     priors: Priors = part()
     support: Support = part()
     rehearses: bool = False
+    confines: bool = False  # values out of range; if not, they count as a thin region
 
+    last_fingerprint: int = 0
     last_label: int = -1
     run_length: int = 0
     run_surprise: float = 0.0
 
     is_scored: bool = scratch(False)  # whether the estimate's scratch fields describe `row`
-    densest: int = scratch(0)  # the class with the highest f_i(x)
+    position: int = scratch(0)  # of the first line that the last run left
 
     @compiled
-    def run(self, batch: Batch, start: int, stop: int) -> bool:
-        """Carry out each row's action. Stops with False at a row with an infinite value."""
+    def run(self, lines: Lines, start: int, stop: int) -> int:
+        """Carry out each line's action, and return why it ends."""
         token = gil.release() if stop - start > 1 else 0
-        row, index = self.row, start
-        while index < stop:
-            line = batch.rows[index]
-            values, action = line[VALUES:], int(line[ACTION])
-            if action and not (self.is_scored and row.equals(values)):
-                self.is_scored = False
-                if not row.load(values):
-                    break
-                self._score()
-            if action & PREDICT:
-                self._predict(batch.proba[index])
-            if action & LEARN:
-                row.label, row.weight = int(line[LABEL]), line[WEIGHT]
-                self._learn()
-            index += 1
+        index, outcome = start, DONE
+        while index < stop and outcome == DONE:
+            if lines.rows[index, ACTION]:
+                outcome = self._take(lines, index)
+            index += outcome <= UPKEEP
         if stop - start > 1:
             gil.acquire(token)
-        return index == stop
+        self.position = index
+        return outcome
 
     @compiled
-    def _score(self) -> None:
-        row = self.row
-        self.estimate.score(row)
-        densest = 0
-        for label in range(1, row.space.classes):
-            if row.space.class_rows[label] and row.scores[0, label] > row.scores[0, densest]:
-                densest = label
-        self.densest, self.is_scored = densest, True
+    def _take(self, lines: Lines, index: int) -> int:
+        record, row, line = self.record, self.row, lines.rows[index]
+        action, chunks = int(line[ACTION]), lines.chunks[int(line[START]) : int(line[STOP])]
+        before = record.spelling
+        if not record.load(line[CELLS:], chunks):
+            self.is_scored = False
+            return INFINITE
+        if action & MEASURE or not self.is_scored or record.spelling != before:
+            record.tokenize(chunks)
+            row.read(self.confines and not action & MEASURE)
+            row.is_repeat = row.space.rows > 0 and record.fingerprint == self.last_fingerprint
+            self.estimate.score(row)
+            self.is_scored = not action & MEASURE
+        if action & (PREDICT | INSPECT | MEASURE):
+            self.estimate.answer(row, action & PREDICT != 0)
+            self._predict(lines.proba[index])
+        if not action & LEARN:
+            return DONE
+        if not record.is_ready():
+            return UNREADY
+        row.label, row.weight = int(line[LABEL]), line[WEIGHT]
+        self._learn()
+        return UPKEEP if row.space.rows >= row.space.next_upkeep else DONE
 
     @compiled
     def _predict(self, proba: Array) -> None:
-        """The Bayes rule, falling back on the priors in thin regions."""
+        """The Bayes rule, falling back on the priors where the data do not reach."""
         classes, prior = self.row.space.classes, self.priors.value
         self.priors.work_out(classes)
         total = 0.0
@@ -121,21 +102,29 @@ class Driver(State):
             proba[label] = self.row.scores[0, label] + log(prior[label]) if is_possible else -1e300
             total += prior[label]
         softmax(proba, classes)
-        trust = self.support.trust(self.row, self.densest)
+        trust = self.trust()
         for label in range(classes):
             proba[label] = min(trust * proba[label] + (1 - trust) * (prior[label] / total), 1.0)
 
     @compiled
+    def trust(self) -> float:
+        """The posterior's share of the prediction."""
+        return 1.0 - self.row.is_lost if self.confines else self.support.trust(self.row)
+
+    @compiled
     def _learn(self) -> None:
-        row, space, estimate = self.row, self.row.space, self.estimate
+        record, row, space, estimate = self.record, self.row, self.row.space, self.estimate
         self.is_scored = False
-        is_repeat = space.rows > 0 and row.equals(space.sample.raw[space.hand])
-        overall = row.believe(0, row.posterior)
-        if space.class_rows[row.label] and not is_repeat:
-            self.support.note(row, self.densest, overall)
         self._follow_run()
-        if not row.in_long_run and not (is_repeat and self.run_length > 1):
+        estimate.expect(row)
+        if space.class_rows[row.label] and record.fingerprint != self.last_fingerprint:
+            self.support.note(row)
+        self.last_fingerprint = record.fingerprint
+        if not row.in_long_run:
             self._tune()
+        if row.is_confined:
+            row.read(False)
+        record.learn()
         space.learn(row)
         self.priors.learn(row)
         estimate.learn(row)
@@ -152,7 +141,7 @@ class Driver(State):
         for turn in range(1, REHEARSALS + 1):
             row.recall(int(chance(space.rows, turn) * space.sample.size))
             self.estimate.score(row)
-            row.believe(0, row.posterior)
+            self.estimate.expect(row)
             self._tune()
 
     @compiled
@@ -163,7 +152,8 @@ class Driver(State):
         else:
             self.run_surprise -= log((space.class_rows[row.label] + 1) / (space.rows + 2))
         self.run_length += 1
-        row.in_long_run = self.run_surprise >= ODD_RUN and self.run_length > LONG_RUN
+        usual = clip(RUN_SHARE * space.class_rows[row.label], LONG_RUN, LONGEST_USUAL_RUN)
+        row.in_long_run = self.run_surprise >= ODD_RUN and self.run_length > usual
 
     @compiled
     def _tune(self) -> None:

@@ -2,29 +2,62 @@
 
 from __future__ import annotations
 
-import math
-import reprlib
-from collections.abc import Hashable, Mapping
-from typing import Any
+import collections
+import re
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
-from river.utils import pretty
 
-from streamkde.compiled import Array
-from streamkde.densities.pool import PoolEstimate
-from streamkde.engine import batches
-from streamkde.engine.driver import ACTION, PREDICT, VALUES, Batch
 from streamkde.engine.model import Model
+from streamkde.schema import cells, nesting
+from streamkde.schema.lines import INSPECT, MEASURE
+from streamkde.schema.values import Read
+from streamkde.space import aspects
 
-IMPORTANCE_BUDGET = 20_000  # predictions, over all features
-IMPORTANCE_ROWS = (8, 256)
-LISTED = 8  # lines in each table of an account
+KIND_NAMES = {
+    "number": [cells.NUMBER],
+    "category": [cells.CATEGORY, cells.PHRASE],
+    "text": [cells.TEXT],
+    "time": [cells.DATE, cells.TIME],
+    "list": [cells.LIST],
+}
+UNKNOWN = Read(cells.UNKNOWN_CELL)
+IDEOGRAPH = r"[\u3040-\uabff\uf900-\U0010ffff]"  # a word by itself
+WORD = re.compile(
+    rf"({IDEOGRAPH}|(?:(?!{IDEOGRAPH})[^\s!-/:-@\[-`{{-~\u2000-\u206f\u3000-\u303f])+)"
+)
+MOST_PARTS = 200  # words or items of one value that are looked at
+
+
+class Evidence(NamedTuple):
+    """How far a value, a word or an item moved the log-odds of a class, in nats."""
+
+    feature: Hashable
+    value: Any
+    label: Hashable
+    nats: float
+
+
+def kinds(model: Model) -> dict[Hashable, str]:
+    """Phrases are text if they have proved too varied to be a dense category."""
+    seen = model.record.seen[:, : model.record.fields]
+    counts = np.array([seen[kinds].sum(axis=0) for kinds in KIND_NAMES.values()])
+    coded = {field for field, aspect in model.space.columns() if aspect == aspects.CODE}
+    found = {}
+    for field, name in enumerate(model.fields.names):
+        kind = list(KIND_NAMES)[counts[:, field].argmax()]
+        words = seen[cells.TEXT, field] + seen[cells.PHRASE, field] * (field not in coded)
+        if kind == "category" and 4 * words > counts[:, field].sum():
+            kind = "text"
+        found[nesting.column_of(name)] = "list" if type(name) is nesting.Element else kind
+    return found
 
 
 def log_densities(model: Model, x: Mapping[Any, Any]) -> dict[Hashable, float]:
     if not model.labels.names:
         return {}
-    model.score(x, PREDICT)
+    model.score(x, MEASURE)
     row = model.driver.row
     return dict(zip(model.labels.names, (row.scores[0] - row.log_scale()).tolist(), strict=False))
 
@@ -32,92 +65,69 @@ def log_densities(model: Model, x: Mapping[Any, Any]) -> dict[Hashable, float]:
 def novelty(model: Model, x: Mapping[Any, Any]) -> float:
     if not model.labels.names:
         return 1.0
-    model.score(x, PREDICT)
-    return model.driver.support.novelty(model.driver.row.believe(0, model.driver.row.belief))
+    model.score(x, MEASURE)
+    row = model.driver.row
+    return model.driver.support.novelty(row.infer(0, row.view_posterior))
 
 
 def estimator_weights(model: Model) -> dict[str, float]:
-    names, estimate = model.density.views(), model.estimate
-    if isinstance(estimate, PoolEstimate):
-        return dict(zip(names, estimate.weight.tolist(), strict=True))
-    return {type(model.density).__name__: 1.0}
+    """The weights that the next prediction would get, if its row is new."""
+    if model.pool is None:
+        return {type(model.density).__name__: 1.0}
+    return model.pool.exponents(model.fields.names)
 
 
-def feature_importances(model: Model) -> dict[Hashable, float]:
-    names, sample = model.columns.names, model.space.sample
-    if not names:
-        return {}
-    count = min(sample.size, int(np.clip(IMPORTANCE_BUDGET // len(names), *IMPORTANCE_ROWS)))
-    chosen = np.random.default_rng(0).choice(sample.size, count, replace=False)
-    rows = sample.raw[chosen, : len(names)]
-    before = _probabilities(model, rows)
-    shifts = np.zeros(len(names))
-    for feature in range(len(names)):
-        shuffled = rows.copy()
-        shuffled[:, feature] = np.roll(rows[:, feature], 1)
-        shifts[feature] = np.abs(_probabilities(model, shuffled) - before).sum()
-    shares = shifts / shifts.sum() if shifts.any() else np.full(len(names), 1 / len(names))
-    return dict(zip(names, shares.tolist(), strict=True))
+def evidence(model: Model, x: Mapping[Any, Any]) -> list[Evidence]:
+    """What the log-odds of the two likeliest classes lose when each part of a row is left out."""
+    if len(model.labels.names) < 2:
+        return []
+    with model.steady():
+        model.score(x, INSPECT)
+        first, second = np.argsort(np.negative(model.proba), kind="stable")[:2].tolist()
+
+        def lead(row: Mapping[Any, Any]) -> float:
+            model.score(row, INSPECT)
+            return float(model.driver.row.scores[0, first] - model.driver.row.scores[0, second])
+
+        flat, found = dict(_flattened(x.items())), []
+        whole, kind_of = lead(flat), kinds(model)
+        for name, value in flat.items():
+            for part, rest in _parts(model, kind_of.get(name), value):
+                if nats := whole - lead({**flat, name: rest}):
+                    label = model.labels.names[first if nats > 0 else second]
+                    found.append(Evidence(name, part, label, abs(nats)))
+    return sorted(found, key=lambda one: -one.nats)
 
 
-def _probabilities(model: Model, values: Array) -> Array:
-    rows = np.zeros((len(values), VALUES + values.shape[1]))
-    rows[:, ACTION], rows[:, VALUES:] = PREDICT, values
-    batch = Batch(rows, np.zeros((len(rows), len(model.labels.names))))
-    batches.predict_in_parallel(model, batch)
-    return batch.proba
+def telling_values(model: Model, rows: Iterable[Mapping[Any, Any]], top: int) -> list[Evidence]:
+    totals: dict[tuple[Hashable, Any, Hashable], float] = collections.defaultdict(float)
+    for x in rows:
+        for feature, value, label, nats in evidence(model, x):
+            is_plain = isinstance(value, Hashable) and value == value
+            totals[feature, value if is_plain else None, label] += nats
+    strongest = sorted(totals.items(), key=lambda item: -item[1])[:top]
+    return [Evidence(*key, nats) for key, nats in strongest]
 
 
-def account(model: Model, x: Mapping[Any, Any], prediction: Hashable) -> str:
-    labels = model.labels.names
-    if not labels:
-        return "Nothing has been learned yet."
-    log_density = log_densities(model, x)
-    driver, proba = model.driver, np.array(model.proba)
-    priors = driver.priors.value[: len(labels)] / driver.priors.value[: len(labels)].sum()
-    order = np.argsort(-proba, kind="stable")[:LISTED].tolist()
-    classes = [
-        (labels[i], f"{priors[i]:.3f}", f"{log_density[labels[i]]:.2f}", f"{proba[i]:.3f}")
-        for i in order
-    ]
-    sections = [f"Prediction: {prediction!r}    Novelty: {novelty(model, x):.2f}"]
-    if (trust := driver.support.trust(driver.row, driver.densest)) < 1:
-        sections.append(f"Few rows lie near this one: the priors make up {1 - trust:.0%} of it.")
-    sections.append(_table(("Class", "Prior", "Log density", "Probability"), classes))
-    if len(order) > 1:
-        first, second = order[:2]
-        sections.append(f"Evidence for {labels[first]!r} over {labels[second]!r}, in nats:")
-        if isinstance(model.estimate, PoolEstimate):
-            sections.append(_estimator_table(model, model.estimate, first, second))
-        sections.append(_feature_table(model, x, first, second))
-    return "\n\n".join(sections).rstrip()
+def _flattened(items: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
+    for name, value in items:
+        if isinstance(value, Mapping):
+            yield from _flattened(nesting.members(name, value))
+        else:
+            yield name, value
 
 
-def _estimator_table(model: Model, pool: PoolEstimate, first: int, second: int) -> str:
-    evidence = pool.weight * (pool.vote[first] - pool.vote[second])
-    weights = estimator_weights(model).items()
-    lines = [(name, f"{w:.2f}", lead) for (name, w), lead in zip(weights, evidence, strict=True)]
-    return _strongest(("Estimator", "Weight", "Evidence"), lines)
-
-
-def _feature_table(model: Model, x: Mapping[Any, Any], first: int, second: int) -> str:
-    """A feature's evidence is what the log-odds lose when it is left out."""
-
-    def lead(row: Mapping[Any, Any]) -> float:
-        model.score(row, PREDICT)
-        return math.fsum(model.driver.row.scores[0, [first, second]] * (1, -1))
-
-    whole, lines = lead(x), []
-    for name in filter(model.columns.index.__contains__, x):
-        lines.append((name, reprlib.repr(x[name]), whole - lead({**x, name: None})))
-    return _strongest(("Feature", "Value", "Evidence"), lines)
-
-
-def _strongest(headers: tuple[str, ...], lines: list[tuple[Any, str, float]]) -> str:
-    lines = sorted(lines, key=lambda line: -abs(line[2]))[:LISTED]
-    return _table(headers, [(name, text, f"{lead:+.2f}") for name, text, lead in lines])
-
-
-def _table(headers: tuple[str, ...], lines: list[Any]) -> str:
-    columns = [list(map(str, column)) for column in zip(*lines, strict=True)]
-    return pretty.print_table(list(headers), columns) if lines else ""
+def _parts(model: Model, kind: str | None, value: Any) -> Iterator[tuple[Any, Any]]:
+    """Each word or item of a value with what is left without it, or else the value as a whole."""
+    if kind == "text" and isinstance(value, str):
+        pieces = WORD.split(value.casefold())  # what lies between words, and the words
+        for word in list(dict.fromkeys(pieces[1::2]))[:MOST_PARTS]:
+            yield word, "".join(" " if piece == word else piece for piece in pieces)
+    elif isinstance(value, nesting.LIST_TYPES) and not nesting.is_vector(
+        value, nesting.as_list(value)
+    ):
+        items = nesting.as_list(value)
+        for index, item in enumerate(items[:MOST_PARTS]):
+            yield item, items[:index] + items[index + 1 :]
+    else:
+        yield value, UNKNOWN

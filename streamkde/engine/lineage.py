@@ -19,10 +19,10 @@ class Lineage:
         self.streams = [list(stream) for stream in streams]
         self.is_open = len(streams) == 1 and len(streams[0]) < OPENING_ROWS
 
-    def note(self, values: Array, label: Hashable) -> None:
+    def note(self, values: Array, tokens: Array, label: Hashable) -> None:
         stream = self.streams[0]
         seed = repr((stream[-1:], label)).encode(errors="backslashreplace")
-        row = np.fmax(values, -np.inf).tobytes()  # NaN has many spellings
+        row = np.fmax(values, -np.inf).tobytes() + tokens.tobytes()  # NaN has many spellings
         stream.append(hashlib.blake2b(seed + row, digest_size=8).hexdigest())
         self.is_open = len(stream) < OPENING_ROWS
 

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
-
 import numpy as np
 
-from streamkde.compiled import CLASSES, FEATURES, NUMBERS, Array
+from streamkde.engine import explain
 from streamkde.engine.lineage import Lineage
 from streamkde.engine.model import Model
-from streamkde.schema.values import Kind
-from streamkde.space import RowStore, Space
+from streamkde.schema import limits
+from streamkde.space import RowStore
 
 
 def merge(first: Model, second: Model) -> Model:
@@ -26,6 +24,7 @@ def merge(first: Model, second: Model) -> Model:
             if isinstance(state, RowStore):  # both streams end at the same row
                 state.serial += other.space.rows
 
+    mine.record.merge(theirs.record)
     space = mine.copy().space
     space.merge(theirs.space)
     for model in (mine, theirs):
@@ -36,6 +35,8 @@ def merge(first: Model, second: Model) -> Model:
     mine.driver.priors.weight += theirs.driver.priors.weight
     mine.driver.support.merge(theirs.driver.support)
     mine.lineage = Lineage(mine.lineage.streams + theirs.lineage.streams)
+    mine.follow_layout()
+    mine.upkeep()
     return mine
 
 
@@ -44,13 +45,9 @@ def _check(mine: Model, theirs: Model) -> None:
     if ours != others or mine.prior_half_life != theirs.prior_half_life:
         what = f"{ours} and {others}" if ours != others else "two values of prior_half_life"
         raise ValueError(f"models with different settings cannot be merged: {what}")
-    for name, kind in zip(mine.columns.names, mine.columns.kinds, strict=True):
-        other = (
-            theirs.columns.kinds[theirs.columns.index[name]]
-            if name in theirs.columns.index
-            else kind
-        )
-        if (kind is Kind.CATEGORY) != (other is Kind.CATEGORY):
+    kinds = explain.kinds(theirs)
+    for name, kind in explain.kinds(mine).items():
+        if {kind, other := kinds.get(name, kind)} == {"number", "category"}:
             raise ValueError(
                 f"feature {name!r} is a {kind} in one model and a {other} in the other"
             )
@@ -61,26 +58,31 @@ def _check(mine: Model, theirs: Model) -> None:
         )
 
 
+def _columns(model: Model) -> list[tuple[object, int]]:
+    return [(model.fields.names[field], aspect) for field, aspect in model.space.columns()]
+
+
 def _widen(model: Model, other: Model) -> None:
-    known = zip(other.columns.names, other.columns.kinds, strict=True)
-    columns = [(name, kind) for name, kind in known if name not in model.columns.index]
+    """Add the fields, features, classes and declarations that only the other model has."""
+    names = [name for name in other.fields.names if name not in model.fields.index]
     labels = [label for label in other.labels.names if label not in model.labels.index]
-    model.columns.check_room(columns)
+    if len(model.fields.names) + len(names) > limits.MAX_FEATURES:
+        raise ValueError(f"together the models pass the limit of {limits.MAX_FEATURES} features")
     model.labels.check_room(labels)
-    model.grow(columns, labels)
+    declared, theirs = model.fields.declared, other.fields.declared
+    declared.exact, declared.folded = theirs.exact | declared.exact, theirs.folded | declared.folded
+    known, index = set(_columns(model)), {n: i for i, n in enumerate([*model.fields.names, *names])}
+    columns = [
+        (index[name], aspect) for name, aspect in _columns(other) if (name, aspect) not in known
+    ]
+    model.layout.add(names, columns, labels)
 
 
 def _renumber(model: Model, like: Model) -> None:
-    """Put a model's arrays in the order of another's features and classes."""
-
-    def axes(of: Model) -> dict[str, Sequence[Hashable]]:
-        space: Space = of.space
-        numeric = [of.columns.names[feature] for feature in space.number[: space.numbers]]
-        return {FEATURES: of.columns.names, NUMBERS: numeric, CLASSES: of.labels.names}
-
-    wanted = axes(like)
-    for axis, names in axes(model).items():
-        position = {name: index for index, name in enumerate(wanted[axis])}
-        new_index: Array = np.arange(model.space.size_of(axis))
-        new_index[: len(names)] = [position[name] for name in names]
-        model.driver.reorder(axis, new_index)
+    """Put a model's arrays in the order of another's fields, features and classes."""
+    feature_of = {column: feature for feature, column in enumerate(_columns(model))}
+    model.layout.select(
+        np.array([model.fields.index[name] for name in like.fields.names], int),
+        np.array([feature_of[column] for column in _columns(like)], int),
+        np.array([model.labels.index[label] for label in like.labels.names], int),
+    )

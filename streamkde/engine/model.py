@@ -2,91 +2,72 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import threading
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from streamkde.compiled import CLASSES, FEATURES, LEVELS, NUMBERS, Array
+from streamkde.compiled import Array
 from streamkde.compiled.jit import prepare
-from streamkde.densities.base import Density
+from streamkde.densities import Density, Pool
 from streamkde.densities.plain import PlainEstimate
-from streamkde.engine.driver import ACTION, LABEL, LEARN, VALUES, Batch, Driver, Priors
+from streamkde.densities.pool import PoolEstimate
+from streamkde.densities.pool.pending import ALWAYS, NEVER
+from streamkde.engine.driver import INFINITE, UNREADY, UPKEEP, Driver
+from streamkde.engine.layout import Layout
 from streamkde.engine.lineage import Lineage
+from streamkde.engine.priors import Priors
 from streamkde.engine.support import Support
-from streamkde.schema import values
-from streamkde.schema.columns import Column, Columns
-from streamkde.schema.labels import Labels
-from streamkde.schema.values import LARGEST_WEIGHT, Kind
+from streamkde.schema import admission
+from streamkde.schema.admission import Admission
+from streamkde.schema.declarations import Declarations, Names
+from streamkde.schema.fields import Fields, Strangers
+from streamkde.schema.labels import LARGEST_WEIGHT, Labels, checked_weight, natural_label
+from streamkde.schema.lines import LEARN, WORD_BYTES, Lines
+from streamkde.schema.record import Record
 from streamkde.space import Row, Space
 
-LEVEL_ENTRIES = 8192  # category values that an estimator can count, over all features
-
-
-def room_for(count: int, step: int) -> int:
-    """A length with some to spare, so that growing one by one takes linear time."""
-    step = max(step, 2 ** (count.bit_length() - 3)) if count else step
-    return -(-count // step) * step
+FIRST_REVIEW, LONGEST_WAIT = 32, 4096  # rows; the wait between reviews of the layout doubles
 
 
 class Model:
     """Callers hold `lock`."""
 
-    def __init__(
-        self, density: Density, categorical: Collection[Hashable], prior_half_life: float | None
-    ) -> None:
+    def __init__(self, density: Density, prior_half_life: float | None) -> None:
         self.density, self.prior_half_life = density, prior_half_life
-        self.settings = (density, tuple(categorical), prior_half_life)
+        # The exponents of counts are learned by a pool, even when it has no other member.
+        is_lone_counts = density.reads_tokens and not isinstance(density, Pool)
+        self.estimator = Pool(density) if is_lone_counts else density
         self.lock = threading.RLock()
-        self.columns, self.labels, self.lineage = Columns(categorical), Labels(), Lineage([[]])
+        self.fields, self.labels = Fields(Declarations(), density.reads_tokens), Labels()
+        self.admission, self.lineage = Admission(), Lineage([[]])
+        self.next_review = FIRST_REVIEW
         self.given_priors: Mapping[Hashable, float] = {}
-        self.upkeep_every = density.upkeep_every
-        self.space = Space(density.sample_rows)
-        self.estimate = density.build(is_pooled=False)
+
+        self.record, self.estimate = Record(), self.estimator.build(is_pooled=False)
+        self.space = Space(self.estimator.sample_rows, self.record)
+        self.pool = self.estimate if isinstance(self.estimate, PoolEstimate) else None
+        if self.pool:
+            self.pool.snapshot.row.space.record = self.record
         self.driver = Driver(
-            row=Row(self.space, len(density.views())),
+            record=self.record,
+            row=Row(self.space, len(self.estimator.views())),
             estimate=self.estimate,
             priors=Priors(decay=0.5 ** (1 / prior_half_life) if prior_half_life else 1.0),
             support=Support(),
             rehearses=density.is_self_tuning,
+            confines=self.pool is not None,
         )
-        self.plain = [s for _, s in self.estimate.walk() if isinstance(s, PlainEstimate)]
-        for estimate in self.plain:
-            estimate.names = self.columns.names
-        self._sizes: dict[str, int] = {}
-        self.single = Batch(self.columns.line, np.zeros((1, 0)))
+        self.layout = Layout(self.driver, self.fields, self.labels)
+        self.upkeep_every = self.estimator.upkeep_every
+        self.single = Lines(self.fields.line, np.zeros(0, np.uint32), np.zeros((1, 0)))
+        self._chunks, self._loaded = memoryview(b""), b""
         self.proba: Any = ()
 
-    def run_single(self) -> bool:
-        """Run the line last written. The first call compiles a faster one to take its place."""
-        run = self.run_single = prepare(Driver.run, self.driver, self.single, 0, 1)  # type: ignore[method-assign]
-        return bool(run())
-
-    def grow(self, columns: Sequence[Column], labels: Sequence[Hashable]) -> None:
-        """Make a place for new features and classes."""
-        if columns:
-            self.columns.add(columns)
-        self.labels.add(labels)
-        features, classes = len(self.columns.names), len(self.labels.names)
-        categories = self.columns.kinds.count(Kind.CATEGORY)
-        sizes = {
-            FEATURES: room_for(features, 4),
-            NUMBERS: room_for(features - categories, 4),
-            LEVELS: LEVEL_ENTRIES if categories else 0,
-            CLASSES: room_for(classes, 4 if classes <= 8 else 16),
-        }
-        if sizes != self._sizes:
-            self._sizes = sizes
-            self.driver.resize(sizes)
-        for _, kind in columns:
-            self.space.add_feature(kind is Kind.CATEGORY)
-        self.space.classes = classes
-        self.driver.is_scored = False
-        self.single.rows, self.single.proba = self.columns.line, np.zeros((1, classes))
-        self.proba = self.single.proba[0].data
-        self.set_priors(self.given_priors)
+    # Settings that may change
 
     def set_priors(self, given: Mapping[Hashable, float]) -> None:
         self.given_priors = dict(given)
@@ -95,88 +76,186 @@ class Model:
         left_over = 1 - sum(given.values())
         priors.left_over = left_over if left_over > 1e-9 else 0.0
 
+    def pause(self, is_paused: bool) -> None:
+        with self.lock:
+            if self.pool:
+                self.pool.pending.is_paused = is_paused
+
+    def declare(self, names: Names, *, in_any_case: bool) -> None:
+        self.fields.declared.add(names, in_any_case=in_any_case)
+        self.fields.arrange(self.fields.names)
+        self.follow_layout()
+
+    # One row
+
     def score(self, x: Mapping[Any, Any], action: int) -> None:
         """Score one row, and leave its probabilities in `proba`."""
-        self.columns.write(x, action, 0, 0.0)
-        if not self.run_single():
-            self.columns.write_with_care(x, action, 0, 0.0)  # names the infinite value
+        self.fields.write(x, action, 0, 0.0)
+        if self._run():
+            self.fields.check_finite()
 
-    def check(self, x: Mapping[Any, Any], y: Any, w: Any) -> tuple[list[Column], list[Hashable]]:
-        """Raise if a row cannot be learned. Otherwise return its new features and labels."""
-        label, weight = values.natural_label(y), values.checked_weight(w)
-        columns = self.columns.write_with_care(x, 0, 0, 0.0)
+    def check(self, x: Mapping[Any, Any], y: Any, w: Any) -> tuple[list[Hashable], list[Hashable]]:
+        """Raise if a row cannot be learned. Otherwise return the fields and label that it adds."""
+        label, weight = natural_label(y), checked_weight(w)
+        strangers = self.fields.write(x, 0, 0, 0.0)
+        self.fields.check_finite()
+        if weight == 0:
+            return [], []
         labels = [] if label in self.labels.index else [label]
-        if weight > 0:
-            self.columns.check_room(columns)
-            self.labels.check_room(labels)
-        return columns, labels
+        self.labels.check_room(labels)
+        return self.admission.choose(strangers, self.fields, self.space.rows), labels
 
     def learn(self, x: Mapping[Any, Any], y: Any, w: Any) -> None:
         try:
             label = self.labels.index[y] if 0 < w <= LARGEST_WEIGHT else None
         except (KeyError, TypeError, ValueError):
             label = None
-        if label is None or self.columns.write(x, LEARN, label, float(w)):
-            arrival = self.check(x, y, w)
-            if w == 0:
-                return
-            self.grow(*arrival)
-            self.columns.write(x, LEARN, self.labels.index[values.natural_label(y)], float(w))
-        if not self.run_single():
-            self.check(x, y, w)  # names the infinite value
-        if self.lineage.is_open or self.upkeep_every:
-            self.after_learning(self.columns.line)
+        if label is None or self.fields.write(x, LEARN, label, float(w)):
+            self._learn_news(x, y, w)
+        elif outcome := self._run():
+            self._finish(outcome)
 
-    def after_learning(self, rows: Array) -> None:
-        """The part of learning that is done in Python, for rows that the driver has just run."""
+    def _learn_news(self, x: Mapping[Any, Any], y: Any, w: Any) -> None:
+        """Learn a row that brings a new class, or names that have no field."""
+        names, labels = self.check(x, y, w)
+        if w == 0:
+            return
+        strangers: Strangers = self.fields.write(x, 0, 0, 0.0)
+        if names or labels:
+            self.layout.add_for_row(names, [strangers[name] for name in names], labels)
+            self.follow_layout()
+        self.admission.note(strangers, len(names), self.space.rows, self.next_review)
+        self.fields.write(x, LEARN, self.labels.index[natural_label(y)], float(w))
+        if outcome := self._run():
+            self._finish(outcome)
+
+    def _finish(self, outcome: int) -> None:
+        if outcome == INFINITE:
+            self.fields.check_finite()
+        if outcome == UNREADY:
+            self.layout.prepare_for(self.record.unready())
+            outcome = self._run()
+        if outcome == UPKEEP:
+            self.upkeep()
+
+    def _run(self) -> int:
+        """Run the line last written."""
+        chunks = self.fields.chunks
+        if chunks is not self._loaded:
+            if len(chunks) > len(self._chunks):
+                self.make_room(len(chunks) // WORD_BYTES)
+                self.single.chunks = np.zeros(len(chunks) // WORD_BYTES, np.uint32)
+                self._chunks = self.single.chunks.data.cast("B")
+            self._chunks[: len(chunks)] = self._loaded = chunks
+        return self._run_single()
+
+    def _run_single(self) -> int:
+        """The first call compiles a faster one to take its place."""
+        run = self._run_single = prepare(Driver.run, self.driver, self.single, 0, 1)  # type: ignore[method-assign]
+        return int(run())
+
+    # Between rows
+
+    def make_room(self, words: int) -> None:
+        """For the tokens of a row whose chunks are so long."""
+        self.record.tokens.make_room(words, self.record.fields)
+        self.driver.is_scored = False
+
+    def may_trust_recent_rows(self) -> bool:
+        pending = self.pool.pending if self.pool else None
+        return bool(pending and pending.is_earned and not pending.is_paused)
+
+    @contextlib.contextmanager
+    def steady(self) -> Iterator[None]:
+        """Within it, every row gets the same weights, so that their scores can be compared."""
+        if self.pool is None:
+            yield
+            return
+        pending = self.pool.pending
+        policy, pending.policy = pending.policy, ALWAYS if pending.would_trust() else NEVER
+        try:
+            yield
+        finally:
+            pending.policy = policy
+
+    def follow_layout(self) -> None:
+        self.single.rows, self.single.proba = self.fields.line, np.zeros((1, self.space.classes))
+        self.proba = self.single.proba[0].data
+        self.layout.settle()
+        self.make_room(len(self.single.chunks))
+        self.set_priors(self.given_priors)
+
+    def upkeep(self) -> None:
+        """The part of learning that is done in Python, after the row that made it due."""
+        space, rows = self.space, self.space.rows
         if self.lineage.is_open:
-            stop = VALUES + len(self.columns.names)
-            for line in rows:
-                if line[ACTION] >= LEARN and self.lineage.is_open:
-                    self.lineage.note(line[VALUES:stop], self.labels.names[int(line[LABEL])])
-        is_due = self.upkeep_every and self.space.rows % self.upkeep_every == 0
-        if is_due and rows[-1, ACTION] >= LEARN:
-            self.estimate.upkeep(self.space)
+            sample = space.sample
+            values, label = sample.raw[space.cursor, : space.features], sample.label[space.cursor]
+            tokens = self.record.tokens.token[: self.record.tokens.count]
+            self.lineage.note(values, tokens, self.labels.names[label])
+        if rows >= self.next_review:
+            self.review()
+        every = 1 if self.lineage.is_open else self.upkeep_every or LONGEST_WAIT
+        space.next_upkeep = min(self.next_review, rows - rows % every + every)
+        self.estimate.upkeep(space)
+
+    def review(self) -> None:
+        """Retire the fields that no longer earn their place, and admit the names that do."""
+        rows = self.space.rows
+        try:
+            self.layout.retire(admission.retired(self.record, self.fields.keeps_tokens))
+            if names := self.admission.promoted(self.fields, rows):
+                self.layout.add(names)
+            self.layout.plan()
+        finally:
+            self.follow_layout()
+        self.admission.polled.clear()
+        self.next_review = rows + min(rows, LONGEST_WAIT)
+
+    # The whole
+
+    def plain_estimates(self) -> list[PlainEstimate]:
+        return [state for _, state in self.estimate.walk() if isinstance(state, PlainEstimate)]
 
     def describe(self) -> dict[str, Any]:
         """With `driver.arrays()`, all that `restore` needs."""
         return {
-            "features": [
-                (name, str(kind))
-                for name, kind in zip(self.columns.names, self.columns.kinds, strict=True)
-            ],
+            "fields": self.fields.names,
             "classes": list(self.labels.names),
+            "sizes": self.layout.sizes,
+            "declared": [self.fields.declared.exact, self.fields.declared.folded],
+            "admission": [self.admission.on_sight, dict(self.admission.polled)],
+            "next_review": self.next_review,
             "lineage": self.lineage.streams,
             "priors": self.given_priors,
-            "statistics": [estimate.statistics for estimate in self.plain],
+            "statistics": [estimate.statistics for estimate in self.plain_estimates()],
+            "snapshot_features": self.pool.snapshot.row.space.names if self.pool else [],
         }
 
     def restore(self, description: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
         """Take on another model's description and arrays. This one must be fresh."""
-        self.given_priors = description["priors"]
-        columns = [(name, Kind(kind)) for name, kind in description["features"]]
-        self.grow(columns, description["classes"])
+        self.layout.resize(dict(description["sizes"]))
         self.driver.restore(arrays)
+        self.fields.declared = Declarations(*map(dict, description["declared"]))
+        self.fields.arrange(description["fields"])
+        self.labels.add(description["classes"])
+        self.admission.on_sight, polled = description["admission"]
+        self.admission.polled.update(polled)
+        self.next_review, self.given_priors = description["next_review"], description["priors"]
         self.lineage = Lineage(description["lineage"])
-        for estimate, statistics in zip(self.plain, description["statistics"], strict=True):
+        for estimate, statistics in zip(
+            self.plain_estimates(), description["statistics"], strict=True
+        ):
             estimate.statistics = copy.deepcopy(statistics)
-
-    def snapshot(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        """A description and arrays that further learning leaves alone."""
-        with self.lock:
-            description = self.describe()
-            for key in ("lineage", "statistics"):
-                description[key] = copy.deepcopy(description[key])
-            return description, {name: a.copy() for name, a in self.driver.arrays().items()}
+        if self.pool:
+            self.pool.snapshot.row.space.names = list(description["snapshot_features"])
+        self.follow_layout()
 
     def copy(self) -> Model:
-        twin = Model(*self.settings)
+        twin = Model(self.density, self.prior_half_life)
         with self.lock:
             twin.restore(self.describe(), self.driver.arrays())
         return twin
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Model, self.settings, self.snapshot()
-
-    def __setstate__(self, state: tuple[dict[str, Any], dict[str, Array]]) -> None:
-        self.restore(*state)
+    def __deepcopy__(self, memo: Any) -> Model:
+        return self.copy()

@@ -29,8 +29,9 @@ class Support(State):
     recent: Array = array(np.float64, RECENT)  # log f(x)
 
     @compiled
-    def note(self, row: Row, densest: int, overall: float) -> None:
-        self.recent[self.noted % RECENT] = overall
+    def note(self, row: Row) -> None:
+        densest = self._densest(row)
+        self.recent[self.noted % RECENT] = row.infer(0, row.view_posterior)
         self.noted += 1
         self.rows[densest] += 1
         score = row.scores[0, densest]
@@ -43,11 +44,21 @@ class Support(State):
         self.spread[densest] += rate * (abs(gap) - self.spread[densest])
 
     @compiled
-    def trust(self, row: Row, densest: int) -> float:
+    def trust(self, row: Row) -> float:
         """The posterior's share of a prediction: 1 among the data, falling to 0 away from it."""
+        densest = self._densest(row)
         usual = self.usual[densest] if self.rows[densest] else -2.0 * row.space.features
         depth = (usual - row.scores[0, densest]) / max(self.spread[densest], LEAST_SPREAD) - MARGIN
         return exp(-depth) if depth > 0 else 1.0
+
+    @compiled
+    def _densest(self, row: Row) -> int:
+        """The class with the highest f_i(x)."""
+        densest = 0
+        for label in range(1, row.space.classes):
+            if row.space.class_rows[label] and row.scores[0, label] > row.scores[0, densest]:
+                densest = label
+        return densest
 
     def novelty(self, overall: float) -> float:
         return float(np.mean(self.recent[: self.noted] > overall)) if self.noted else 1.0

@@ -1,1 +1,1 @@
-"""Turns dicts, frames and labels into the rows of numbers that compiled code works on."""
+"""What a value means, and the way from records and tables to the lines that compiled code reads."""

@@ -1,10 +1,36 @@
-"""The classes that a model knows."""
+"""Labels and weights: what can be one, and the classes that a model knows."""
 
 from __future__ import annotations
 
+import reprlib
 from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
 
 from streamkde.schema import limits
+from streamkde.schema.values import NUMBER_TYPES, is_missing
+
+LARGEST_WEIGHT = 1e15
+
+
+def natural_label(label: Any) -> Hashable:
+    """A label as a plain Python value."""
+    if is_missing(label):
+        raise ValueError(f"the label is {label!r}: a row needs a label to be learned")
+    try:
+        hash(label)
+    except TypeError:
+        raise TypeError(f"the label {reprlib.repr(label)} cannot name a class") from None
+    if isinstance(label, np.datetime64 | np.timedelta64) and isinstance(label.item(), int):
+        label = label.astype(f"{label.dtype.kind}8[us]")  # Python has no finer unit
+    return label.item() if isinstance(label, np.generic) else label
+
+
+def checked_weight(weight: Any) -> float:
+    if not isinstance(weight, NUMBER_TYPES) or not 0 <= float(weight) <= LARGEST_WEIGHT:
+        raise ValueError(f"the weight is {weight!r}: it must be from 0 to {LARGEST_WEIGHT:.0e}")
+    return float(weight)
 
 
 class Labels:
@@ -17,6 +43,10 @@ class Labels:
     def add(self, labels: Iterable[Hashable]) -> None:
         self.names += tuple(labels)
         self.index = {label: index for index, label in enumerate(self.names)}
+
+    def select(self, order: Sequence[int]) -> None:
+        names, self.names = self.names, ()
+        self.add(names[index] for index in order)
 
     def check_room(self, new: Sequence[Hashable]) -> None:
         if len(self.names) + len(new) > limits.MAX_CLASSES:

@@ -1,4 +1,8 @@
-"""What a single value means: a number, a moment, a category, or nothing."""
+"""What a single value means, wherever it came from: Python, a file or Kafka.
+
+A reading is the value's cell and, if it has words, its characters for the tokeniser. It depends on
+the value and on the kind declared for its field, and never on what came before.
+"""
 
 from __future__ import annotations
 
@@ -6,132 +10,211 @@ import datetime as dt
 import enum
 import math
 import numbers
+import re
 import reprlib
 import sys
+import unicodedata
 import uuid
-import zlib
-from collections.abc import Hashable
+from collections.abc import Callable
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 
-LARGEST_WEIGHT = 1e15
-CODE_MASK = 2**24 - 1  # a float32 holds every such integer
-CACHED_CODES = 2**16
-CACHED_LENGTH = 64  # characters
-EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+from streamkde import records
+from streamkde.schema import limits
+from streamkde.schema.cells import CATEGORY, MISSING_CELL, PHRASE, TEXT, cell_of, time_cell
+
+Reading = tuple[float, bytes]
+Reader = Callable[[Any], Reading]
+
+NOTHING: Reading = MISSING_CELL, b""
+LONGEST_PHRASE = 64  # characters
+CACHED_READINGS = 2**14
+EPOCH = dt.datetime(1970, 1, 1)
+UTC_EPOCH = EPOCH.replace(tzinfo=dt.UTC)
+MILLISECOND = dt.timedelta(milliseconds=1)
 
 NUMBER_TYPES = (numbers.Real, Decimal, np.bool_)
-TIME_TYPES = (dt.date, dt.time, dt.timedelta, np.datetime64, np.timedelta64)
-CATEGORY_TYPES = (str, bytes, enum.Enum, uuid.UUID)
+TIME_TYPES = (dt.date, np.datetime64)
+DURATION_TYPES = (dt.time, dt.timedelta, np.timedelta64)
+NAME_TYPES = (bytes, enum.Enum, uuid.UUID)
+
+KEYWORDS = dict.fromkeys(records.MISSING, MISSING_CELL) | {"true": 1.0, "false": 0.0}
+# Not "007", which is a name, nor a whole number with more digits than a float holds.
+PLAIN_NUMBER = re.compile(r"[+-]?(?!0\d|\d{16,}$)(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+HAS_WORDS = re.compile(r"[\s/@\u0e00-\U0010ffff]")  # from Thai on, scripts may have no spaces
 
 
-class Kind(enum.StrEnum):
-    NUMBER = "number"
-    TIME = "time"  # a number of seconds
-    CATEGORY = "category"
+@dataclass(frozen=True, slots=True)
+class Read:
+    """Stands in a record for a value that has been read already."""
+
+    cell: float
+    content: bytes = b""
+
+
+class Unreadable(ValueError):
+    """A value that a feature cannot have. The message reads on from the feature's name."""
 
 
 def is_missing(value: Any) -> bool:
     """None, and the NaN, NaT and NA of Python, NumPy and pandas."""
     if value is None or type(value).__name__ == "NAType":
         return True
-    return isinstance(value, NUMBER_TYPES + TIME_TYPES) and bool(value != value)
+    return isinstance(value, NUMBER_TYPES + TIME_TYPES + DURATION_TYPES) and bool(value != value)
 
 
-def kind_of(name: Hashable, value: Any) -> Kind:
-    """The kind of a value that is not missing."""
-    if isinstance(value, CATEGORY_TYPES) or type(value).__name__ == "Interval":  # of pandas.cut
-        return Kind.CATEGORY
-    if isinstance(value, TIME_TYPES):
-        return Kind.TIME
-    if not isinstance(value, NUMBER_TYPES):
-        raise TypeError(
-            f"feature {name!r} has the {type(value).__name__} {reprlib.repr(value)}: a value must "
-            "be a number, a string, a bool, a date or time, or None"
-        )
-    if value in (math.inf, -math.inf):
-        raise ValueError(f"feature {name!r} is {value}: give a finite number, or None for missing")
-    return Kind.NUMBER
+def hash_of(text: str) -> int:
+    """Hashing needs no vocabulary to bound, save or merge."""
+    return crc32(text.encode(errors="surrogatepass"))
 
 
-def encode(name: Hashable, value: Any, kind: Kind) -> float:
-    """A value as a float, for a feature of the given kind."""
+def read_any(value: Any) -> Reading:
+    """The reading of a value whose field has no declared kind."""
+    value = _plain(value)
+    if not isinstance(value, str):
+        return (_time(value) if isinstance(value, TIME_TYPES) else _number(value)), b""
+    text = value.strip()
+    if len(text) <= LONGEST_PHRASE:
+        if (cell := _spelled_cell(text)) is not None:
+            return cell, b""
+        if not HAS_WORDS.search(text):
+            return cell_of(CATEGORY, hash_of(text)), b""
+    kind = PHRASE if len(text) <= LONGEST_PHRASE else TEXT if HAS_WORDS.search(text) else CATEGORY
+    return cell_of(kind, hash_of(text)), b"" if kind == CATEGORY else _characters(text)
+
+
+def read_number(value: Any) -> Reading:
+    value = _plain(value)
+    if not isinstance(value, str):
+        return read_any(value)
+    text = value.strip()
+    if (cell := _spelled_cell(text)) is not None:
+        return cell, b""
+    try:
+        return _number(float(text)), b""  # such as "007"
+    except ValueError:
+        raise Unreadable(f"is declared numeric, but is {reprlib.repr(value)}") from None
+
+
+def read_category(value: Any) -> Reading:
+    """75001, 75001.0 and "75001" are one category, and so are True and "true"."""
+    value = _plain(value)
+    if isinstance(value, str):
+        value = value.strip()
+        value = KEYWORDS.get(value.lower(), value)
+    return read_verbatim(value)
+
+
+def read_verbatim(value: Any) -> Reading:
+    """A category as format version 1 hashed it, with its padding and whatever it spells."""
+    return NOTHING if is_missing(value) else (cell_of(CATEGORY, hash_of(category_text(value))), b"")
+
+
+def category_text(value: Any) -> str:
+    value = _plain(value)
+    if isinstance(value, NUMBER_TYPES) and not isinstance(value, np.timedelta64):
+        number = _number(value)
+        value = int(value) if value == int(value) else number  # type: ignore[arg-type]
+    return str(value)
+
+
+def read_text(value: Any) -> Reading:
+    value = _plain(value)
+    text = "" if is_missing(value) else str(value).strip()
+    if text.lower() in records.MISSING:
+        return NOTHING
+    return cell_of(TEXT, hash_of(text)), _characters(text)
+
+
+def _plain(value: Any) -> Any:
+    """A string, a number, a time or a duration. What is missing becomes NaN."""
+    if type(value) is str:
+        return value
     if is_missing(value):
         return math.nan
-    found = kind_of(name, value)
-    if kind is Kind.CATEGORY:
-        return _code(value, found)
-    if found is Kind.CATEGORY:
-        raise ValueError(
-            f"feature {name!r} has been numeric, but is now {reprlib.repr(value)}: give a number, "
-            f"or make it a category from the start with categorical=({name!r},)"
+    if isinstance(value, enum.Enum) and isinstance(value, str | int | float):
+        return value.value  # which it equals
+    if isinstance(value, (str, *NAME_TYPES)) or type(value).__name__ == "Interval":  # of pandas.cut
+        return str(value)
+    if not isinstance(value, NUMBER_TYPES + TIME_TYPES + DURATION_TYPES):
+        raise Unreadable(
+            f"has the {type(value).__name__} {reprlib.repr(value)}: a value must be a number, a "
+            "string, a bool, a date or time, a list, a dict, or None"
         )
-    if found is Kind.TIME:
-        return _seconds(value)
+    return value
+
+
+def _spelled_cell(text: str) -> float | None:
+    """The number, time or gap that a string spells, if any."""
+    if PLAIN_NUMBER.fullmatch(text):
+        number = float(text)
+        return number if math.isfinite(number) else None
+    if records.ISO_TIME.fullmatch(text):
+        try:
+            return _time(dt.datetime.fromisoformat(text))
+        except ValueError:
+            return None
+    return KEYWORDS.get(text.lower())
+
+
+def _number(value: Any) -> float:
+    """A number, or the seconds of a duration or of a time of day."""
+    if isinstance(value, np.timedelta64):
+        return float(value / np.timedelta64(1, "s"))
+    if isinstance(value, dt.time):
+        value = _since_epoch(dt.datetime.combine(EPOCH, value))
+    if isinstance(value, dt.timedelta):
+        return value.total_seconds()
+    if value in (math.inf, -math.inf):
+        raise Unreadable(f"is {value}: give a finite number, or None for missing")
     if isinstance(value, int | Decimal):  # these can be too large for a float
         value = min(max(value, -sys.float_info.max), sys.float_info.max)
     return float(value)
 
 
-def _seconds(value: Any) -> float:
-    """A time without a zone is read as UTC, so that no result depends on the machine."""
+def _time(value: Any) -> float:
     if isinstance(value, np.datetime64):
-        value = value - np.datetime64(0, "s")
-    if isinstance(value, np.timedelta64):
-        return float(value / np.timedelta64(1, "s"))
-    if isinstance(value, dt.timedelta):
-        return value.total_seconds()
-    if isinstance(value, dt.time):
-        value = dt.datetime.combine(EPOCH, value)
-    elif not isinstance(value, dt.datetime):
+        return time_cell(int(value.astype("datetime64[ms]").astype(np.int64)))
+    if not isinstance(value, dt.datetime):
         value = dt.datetime.combine(value, dt.time())
-    return float((value.replace(tzinfo=value.tzinfo or dt.UTC) - EPOCH).total_seconds())
+    return time_cell(_since_epoch(value) // MILLISECOND)
 
 
-def _code(value: Any, found: Kind) -> float:
-    """A hash of the value's text, so that 75001, 75001.0 and "75001" are one category.
-
-    Hashing needs no vocabulary to bound, save or merge. Code 0 is left for "absent".
-    """
-    if isinstance(value, enum.Enum) and isinstance(value, str | int | float):
-        return encode(None, value.value, Kind.CATEGORY)  # it equals its value, in `code_of` too
-    if found is Kind.NUMBER:
-        value = int(value) if value == int(value) else float(value)
-    text = str(value).encode(errors="surrogatepass")
-    return float(zlib.crc32(text) & CODE_MASK or 1)
+def _since_epoch(moment: dt.datetime) -> dt.timedelta:
+    """A time without a zone is read as UTC, so that no result depends on the machine."""
+    return moment - (UTC_EPOCH if moment.tzinfo else EPOCH)
 
 
-class _Codes(dict[Any, float]):
-    """The codes of recent category values. A lookup raises what `encode` would, less the name."""
-
-    def __missing__(self, value: Any) -> float:
-        code = encode(None, value, Kind.CATEGORY)
-        if len(self) >= CACHED_CODES:
-            self.clear()
-        if type(value) in (str, int, float, bool) and len(str(value)) <= CACHED_LENGTH:
-            self[value] = code
-        return code
+def _characters(text: str) -> bytes:
+    folded = unicodedata.normalize("NFKC", text[: limits.LONGEST_TEXT]).casefold()
+    return folded[: limits.LONGEST_TEXT].encode("utf-32", "surrogatepass")[4:]  # less the mark
 
 
-code_of = _Codes().__getitem__
+class _Cache(dict[str, Reading]):
+    """The readings of recent short strings."""
+
+    def __init__(self, read: Reader) -> None:
+        self._read = read
+
+    def __missing__(self, value: str) -> Reading:
+        reading = self._read(value)
+        if len(value) <= LONGEST_PHRASE:
+            if len(self) >= CACHED_READINGS:
+                self.clear()
+            self[value] = reading
+        return reading
 
 
-def natural_label(label: Any) -> Hashable:
-    """A label as a plain Python value."""
-    if is_missing(label):
-        raise ValueError(f"the label is {label!r}: a row needs a label to be learned")
-    try:
-        hash(label)
-    except TypeError:
-        raise TypeError(f"the label {reprlib.repr(label)} cannot name a class") from None
-    if isinstance(label, np.datetime64 | np.timedelta64) and isinstance(label.item(), int):
-        label = label.astype(f"{label.dtype.kind}8[us]")  # Python has no finer unit
-    return label.item() if isinstance(label, np.generic) else label
-
-
-def checked_weight(weight: Any) -> float:
-    if not isinstance(weight, NUMBER_TYPES) or not 0 <= float(weight) <= LARGEST_WEIGHT:
-        raise ValueError(f"the weight is {weight!r}: it must be from 0 to {LARGEST_WEIGHT:.0e}")
-    return float(weight)
+# By declared kind: for any value, and for strings alone.
+UNCACHED: dict[str | None, Reader] = {
+    None: read_any,
+    "numeric": read_number,
+    "categorical": read_category,
+    "verbatim": read_verbatim,
+    "text": read_text,
+}
+READERS: dict[str | None, Reader] = {k: _Cache(read).__getitem__ for k, read in UNCACHED.items()}

@@ -1,4 +1,4 @@
-"""What every estimator shares: the counts, the scaling, and the row in hand."""
+"""What every estimator shares: the counts, the scaling, and the current row."""
 
 from streamkde.space.row import Row
 from streamkde.space.space import Space

@@ -1,4 +1,4 @@
-"""The row in hand, in the forms that estimators want, and the scores that they give it."""
+"""The current row, in the forms that estimators want, and the scores that they give it."""
 
 from __future__ import annotations
 
@@ -8,17 +8,22 @@ import numpy as np
 
 from streamkde.compiled import CLASSES, FEATURES, Array, State, array, compiled, part, scratch
 from streamkde.compiled.maths import clip, log, softmax
+from streamkde.schema.cells import ABSENT
+from streamkde.space.aspects import take
 from streamkde.space.space import Space
 from streamkde.space.warp import slope, warp
 
 LARGEST = 1e100  # values are clamped here, so that their squares are finite
 BOUND = 6.0  # in warped units: twenty deviations
+NEWCOMER_ROWS = 128
+FAR_RANGES = 1.0  # widths of a feature's range, past its edge, where a value stops making sense
 
 
 class Row(State):
     space: Space = part()
 
     raw: Array = scratch(array(np.float64, FEATURES))  # a number, a category's code, or NaN
+    may_be_zero: Array = scratch(array(np.bool_, FEATURES))  # its key was absent
     value: Array = scratch(array(np.float64, FEATURES))  # with a sparse feature's zero filled in
     standard: Array = scratch(array(np.float64, FEATURES))  # 0 unless an active number
     warped: Array = scratch(array(np.float32, FEATURES))  # a category's code; NaN if missing
@@ -26,30 +31,85 @@ class Row(State):
     active: Array = scratch(array(np.bool_, FEATURES))  # present, and able to tell rows apart
     log_slope: float = scratch(0.0)  # turns a density of `warped` into a density of `standard`
 
+    is_confined: bool = scratch(False)  # a value was out of range, and is at its edge or missing
+    is_lost: bool = scratch(False)  # every value was far out of range
+
+    log_rarity: float = scratch(0.0)  # how unusual its tokens are, as a log-density
+
     label: int = scratch(0)
     weight: float = scratch(1.0)
     emphasis: float = scratch(1.0)  # the weight of a tuning step: near 1 on average
     serial: int = scratch(0)  # how many rows were learned before it
     is_recalled: bool = scratch(False)  # from the sample, so estimators should leave it out
+    is_repeat: bool = scratch(False)  # an equal row has been learned, whatever its label
     in_long_run: bool = scratch(False)  # the stream seems to be sorted by class
 
     scores: Array = scratch(array(np.float64, "views", CLASSES))  # log f_i(x), view by view
     posterior: Array = scratch(array(np.float64, CLASSES))  # of view 0, for `tune` and `learn`
-    belief: Array = scratch(array(np.float64, CLASSES))  # room for any other
+    view_posterior: Array = scratch(array(np.float64, CLASSES))  # room for any other
 
     def __init__(self, space: Space, views: int) -> None:
         self.views = views
         super().__init__(space=space)
 
     @compiled
-    def load(self, raw: Array) -> bool:
-        """Take up a new row, and tell whether all its values are finite or missing."""
-        scaling = self.space.scaling
-        log_slope, is_infinite = 0.0, False
+    def read(self, confine: bool) -> None:
+        """Take up the current record. If told to, keep each number within the range learned."""
+        space, record = self.space, self.space.record
+        for feature in range(space.features):
+            field = space.source[feature]
+            raw = take(space.aspect[feature], record.cell[field], record.kind[field])
+            self.raw[feature] = clip(raw, -LARGEST, LARGEST)
+            self.may_be_zero[feature] = record.kind[field] == ABSENT
+        self.is_confined = self.is_lost = False
+        if confine:
+            self._confine()
+        self._scale()
+        self.serial, self.is_recalled = space.rows, False
+
+    @compiled
+    def recall(self, slot: int) -> None:
+        """Take up a row of the sample, with its label."""
+        sample = self.space.sample
         for feature in range(self.space.features):
-            is_infinite |= abs(raw[feature]) == math.inf
-            self.raw[feature] = clip(raw[feature], -LARGEST, LARGEST)
-            value = self.value[feature] = scaling.fill(feature, self.raw[feature])
+            self.raw[feature], self.may_be_zero[feature] = sample.raw[slot, feature], True
+        self._scale()
+        self.label, self.weight = sample.label[slot], sample.weight[slot]
+        self.serial, self.is_recalled, self.is_repeat = sample.serial[slot], True, False
+
+    @compiled
+    def _confine(self) -> None:
+        """No estimate knows what lies past the data, so take the edge or, far past it, nothing.
+
+        A feature that has only just joined a long stream is left out too.
+        """
+        space, outside, far, present = self.space, 0, 0, 0
+        for feature in range(space.features):
+            raw, lowest, highest = self.raw[feature], space.lowest[feature], space.highest[feature]
+            is_sparse = space.scaling.is_sparse[feature]
+            lowest, highest = (min(lowest, 0), max(highest, 0)) if is_sparse else (lowest, highest)
+            is_judged = (highest > lowest) & ~space.scaling.is_category[feature]
+            excess = max(lowest - raw, raw - highest)
+            is_far = is_judged & (excess > FAR_RANGES * (highest - lowest))
+            age = space.rows - space.born[feature]
+            is_newcomer = (
+                is_judged & ~is_sparse & (age < min(NEWCOMER_ROWS, space.born[feature] / 4))
+            )
+            is_changed = (is_judged & (excess > 0)) | is_newcomer
+            edge = math.nan if is_far | is_newcomer else clip(raw, lowest, highest)
+            self.raw[feature] = edge if is_changed else raw
+            outside, far, present = outside + is_changed, far + is_far, present + (raw == raw)
+        self.is_confined = outside > 0
+        self.is_lost = 0 < far == present and space.record.tokens.count == 0
+
+    @compiled
+    def _scale(self) -> None:
+        scaling, log_slope = self.space.scaling, 0.0
+        for feature in range(self.space.features):
+            raw = self.raw[feature]
+            value = self.value[feature] = (
+                scaling.fill(feature, raw) if self.may_be_zero[feature] else raw
+            )
             present = np.bool_(value == value)
             standard = scaling.standardize(feature, value) if present else 0.0
             self.standard[feature] = standard
@@ -60,16 +120,6 @@ class Row(State):
             self.active[feature] = present & varies
             log_slope += log(slope(scaling.shape[feature], standard)) if present else 0.0
         self.log_slope = log_slope
-        self.serial, self.is_recalled = self.space.rows, False
-        return not is_infinite
-
-    @compiled
-    def recall(self, slot: int) -> None:
-        """Take up a row of the sample, with its label."""
-        sample = self.space.sample
-        self.load(sample.raw[slot])
-        self.label, self.weight = sample.label[slot], sample.weight[slot]
-        self.serial, self.is_recalled = sample.serial[slot], True
 
     @compiled
     def equals(self, raw: Array) -> bool:
@@ -80,14 +130,14 @@ class Row(State):
         return not differs
 
     @compiled
-    def believe(self, view: int, belief: Array) -> float:
-        """Put one view's posterior in `belief`, and return its log f(x)."""
+    def infer(self, view: int, posterior: Array) -> float:
+        """Put one view's posterior in `posterior`, and return its log f(x)."""
         space = self.space
         for label in range(space.classes):
-            belief[label] = self.scores[view, label] + space.log_share[label]
-        return softmax(belief, space.classes)
+            posterior[label] = self.scores[view, label] + space.log_share[label]
+        return softmax(posterior, space.classes)
 
     def log_scale(self) -> float:
         """What turns a log-density in the units of the data into one in standard units."""
-        scaling = self.space.scaling
-        return float(np.log(scaling.scale[self.active & ~scaling.is_category]).sum())
+        numbers = self.space.number[: self.space.numbers]
+        return float(np.log(self.space.scaling.scale[numbers[self.active[numbers]]]).sum())

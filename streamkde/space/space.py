@@ -1,13 +1,14 @@
 """The class counts, a sample of the latest rows, and the schedule on which the scaling follows it.
 
 A feature is *sparse* if rows leave it out to mean zero, as one-hot and bag-of-words dicts do. That
-is assumed where it is sometimes absent and has one value only, or is absent from most rows and its
-values are not far from zero. Any other absent feature is missing.
+is assumed where it has never been 0 or None, and either is sometimes absent and has one value only,
+or is absent from most rows and its values are not far from zero. Any other gap is a missing value.
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,15 +16,20 @@ import numpy as np
 from streamkde.compiled import (
     CLASSES,
     FEATURES,
+    FIELDS,
     NUMBERS,
     Array,
     State,
     array,
     compiled,
+    link,
     part,
     scratch,
 )
 from streamkde.compiled.maths import log
+from streamkde.schema.cells import ABSENT
+from streamkde.schema.record import Record
+from streamkde.space.aspects import CODE
 from streamkde.space.scaling import Scaling
 from streamkde.space.store import RowStore
 
@@ -37,15 +43,20 @@ NEWCOMER_EVERY = 64  # rows between looks at features that have varied only a fe
 FAIR_SHARE = 0.7  # of a class's proportional share of a store, which no other class may take
 SPARSE_BELOW, DENSE_ABOVE = 0.4, 0.6  # shares of rows present; the gap stops a flicker
 NEAR_ZERO = 8.0  # values whose mean is more deviations than this from zero are not counts
+FLAG_ROWS = 4
 COLLAPSE = 8.0  # a newcomer's scale that shrinks by this factor had been set by a wild value
 
 
 class Space(State):
+    record: Record = link()
     features: int = 0
     numbers: int = 0
     classes: int = 0
     rows: int = 0
     total_weight: float = 0.0
+    next_upkeep: int = 0  # the count of rows at which the driver hands back to Python
+    source: Array = array(np.int64, FEATURES, holds=FIELDS)  # the field that a feature is from
+    aspect: Array = array(np.int64, FEATURES)  # what it takes from that field
     number: Array = array(np.int64, NUMBERS, holds=FEATURES)  # which features are numeric
     class_rows: Array = array(np.int64, CLASSES)
     class_weight: Array = array(np.float64, CLASSES)
@@ -53,32 +64,47 @@ class Space(State):
 
     scaling: Scaling = part()
     sample: RowStore = part()
-    hand: int = 0  # the sample's slot that was written last
+    cursor: int = 0  # the sample's slot that was written last
 
     # Each feature's history.
     born: Array = array(np.int64, FEATURES)  # the row at which it was first seen
     first: Array = array(np.float64, FEATURES, fill=math.nan)  # its first value
+    lowest: Array = array(np.float64, FEATURES, fill=math.inf)
+    highest: Array = array(np.float64, FEATURES, fill=-math.inf)
     present: Array = array(np.int64, FEATURES)
     varied: Array = array(np.int64, FEATURES)  # values other than the first
     varied_before: Array = array(np.int64, FEATURES)  # the same, when it was last scaled
 
     due: Array = scratch(array(np.bool_, FEATURES))
-    void: Array = scratch(array(np.bool_, FEATURES))  # summaries of it no longer hold
-    rebuilding: bool = scratch(False)  # all are void, and are to be made again from the sample
+    forgotten: Array = scratch(array(np.bool_, FEATURES))  # summaries of it no longer hold
+    rebuilding: bool = scratch(False)  # all are forgotten, and are to be made again from the sample
     column: Array = scratch(array(np.float64, "sample_rows"))
 
-    def __init__(self, sample_rows: int) -> None:
+    def __init__(self, sample_rows: int, record: Record | None = None) -> None:
         self.sample_rows = sample_rows
-        super().__init__(scaling=Scaling(), sample=RowStore(slots=sample_rows, gap=math.nan))
+        self.names: list[Hashable] = []  # of the features, for estimators in plain Python
+        sample = RowStore(slots=sample_rows, gap=math.nan)
+        super().__init__(record=record or Record(), scaling=Scaling(), sample=sample)
 
-    def add_feature(self, is_category: bool) -> None:
+    def add_feature(self, field: int, aspect: int) -> None:
         feature = self.features
-        self.scaling.is_category[feature] = is_category
+        self.source[feature], self.aspect[feature] = field, aspect
+        self.scaling.is_category[feature] = aspect == CODE
         self.born[feature] = self.rows
         self.features += 1
-        if not is_category:
+        if aspect != CODE:
             self.number[self.numbers] = feature
             self.numbers += 1
+
+    def columns(self) -> list[tuple[int, int]]:
+        """Each feature's field and aspect."""
+        count = self.features
+        return list(zip(self.source[:count].tolist(), self.aspect[:count].tolist(), strict=True))
+
+    @compiled
+    def ask_for_upkeep(self, rows: int) -> None:
+        """Have `Estimate.upkeep` called once so many rows have been learned, if not before."""
+        self.next_upkeep = min(self.next_upkeep, rows)
 
     @compiled
     def is_protected(self, store: RowStore, label: int) -> bool:
@@ -112,16 +138,16 @@ class Space(State):
             self.log_share[label] = log(self.class_weight[label] / total)
 
         sample = self.sample
-        hand = sample.size
-        if hand == sample.slots:
-            hand = self.hand
+        slot = sample.size
+        if slot == sample.slots:
+            slot = self.cursor
             while True:
-                hand = hand + 1 if hand + 1 < sample.slots else 0
-                label = sample.label[hand]
+                slot = slot + 1 if slot + 1 < sample.slots else 0
+                label = sample.label[slot]
                 if label == row.label or not self.is_protected(sample, label):
                     break
-        self.hand = hand
-        sample.put(hand, row)
+        self.cursor = slot
+        sample.put(slot, row)
 
     @compiled
     def watch(self, row: Row) -> bool:
@@ -133,9 +159,12 @@ class Space(State):
         any_due = False
         for feature in range(self.features):
             raw, varied = row.raw[feature], self.varied[feature]
+            is_spelled_out = self.record.is_spelled_out[self.source[feature]]
             if math.isnan(raw):
-                due = varied == 0 and not scaling.is_sparse[feature]
+                due = self._is_flag(feature) and not (scaling.is_sparse[feature] or is_spelled_out)
             else:
+                self.lowest[feature] = min(self.lowest[feature], raw)
+                self.highest[feature] = max(self.highest[feature], raw)
                 self.present[feature] += 1
                 due = self.present[feature] == 1
                 if due:
@@ -144,6 +173,7 @@ class Space(State):
                     self.varied[feature] = varied + 1
                     due = varied == 0
                 due |= scaling.is_wild(feature, raw) & ~scaling.is_category[feature]
+            due |= scaling.is_sparse[feature] & is_spelled_out
             due |= everything | (newcomers & (varied > 2 * self.varied_before[feature]))
             self.due[feature] = due
             any_due |= due
@@ -156,7 +186,7 @@ class Space(State):
         rebuilding = self.rebuilding = self.rows <= YOUTH and self.rows & (self.rows - 1) == 0
         for feature in range(self.features):
             scaling.remember(feature)
-            self.void[feature] = rebuilding
+            self.forgotten[feature] = rebuilding
             if self.due[feature]:
                 self._rescale_feature(feature, rebuilding or self.present[feature] == 1)
 
@@ -173,19 +203,28 @@ class Space(State):
         if is_sparse:
             self.column[size : sample.size] = 0.0
             size = sample.size
-        void = was_sparse and not is_sparse
+        is_forgotten = was_sparse and not is_sparse
         if size and not scaling.is_category[feature]:
-            scaling.estimate(feature, self.column, size, afresh or void)
+            scaling.estimate(feature, self.column, size, afresh or is_forgotten)
             collapsed = COLLAPSE * scaling.scale[feature] < scaling.old_scale[feature]
-            void |= collapsed and self.varied[feature] <= YOUTH and not is_sparse
-        self.void[feature] |= void
+            is_forgotten |= collapsed and self.varied[feature] <= YOUTH and not is_sparse
+        self.forgotten[feature] |= is_forgotten
         self.varied_before[feature] = self.varied[feature]
+
+    @compiled
+    def _is_flag(self, feature: int) -> bool:
+        """Whether a feature is absent or else has one value, and not just for want of a second."""
+        is_settled = self.first[feature] == 1 or self.present[feature] >= FLAG_ROWS
+        has_been_absent = self.record.seen[ABSENT, self.source[feature]] > 0
+        return self.varied[feature] == 0 and is_settled and has_been_absent
 
     @compiled
     def _looks_sparse(self, feature: int, size: int) -> bool:
         """Judge a feature by its history, and by its `size` values in `column`."""
+        if self.record.is_spelled_out[self.source[feature]]:
+            return False
         if self.varied[feature] == 0:
-            return self.present[feature] < self.rows
+            return self._is_flag(feature)
         was_sparse = self.scaling.is_sparse[feature]
         share = self.present[feature] / (self.rows - self.born[feature])
         if self.scaling.is_category[feature] or share > (
@@ -213,6 +252,8 @@ class Space(State):
         differ = np.abs(self.first - other.first) > 0
         self.varied += np.where(differ, other.present, other.varied)
         self.first = np.where(np.isnan(self.first), other.first, self.first)
+        self.lowest = np.minimum(self.lowest, other.lowest)
+        self.highest = np.maximum(self.highest, other.highest)
         self.present += other.present
         self.born += other.born
         scaling, unscaled = self.scaling, self.scaling.scale == 0
@@ -222,6 +263,12 @@ class Space(State):
         self.rescale()
         scaling.moved[:] = True
         self.sample.rescale(self)
+
+    def copy_without_sample(self, other: Space) -> None:
+        """Become all of another space that scoring a row needs. The sizes must be the same."""
+        self.names = list(other.names)
+        self.copy_own_fields(other)
+        self.scaling.copy_from(other.scaling)
 
     def adopt_scaling(self, other: Space) -> None:
         """Take another space's scaling, and flag the change as `rescale` would."""

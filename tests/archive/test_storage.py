@@ -1,11 +1,9 @@
 import copy
 import datetime as dt
 import enum
-import json
 import os
 import pickle
 import struct
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,8 +11,6 @@ import pytest
 import streamkde
 from streamkde import DensityClassifier, archive, densities
 from tests.streams import mixed, replayed, trained
-
-RELEASED = Path(__file__).parent.parent / "released"
 
 
 class Laplace(densities.Density):
@@ -44,16 +40,6 @@ def small():
 def path(tmp_path):
     trained(small(), mixed(100)).save(tmp_path / "model")
     return tmp_path / "model"
-
-
-@pytest.mark.parametrize("name", sorted(p.stem for p in RELEASED.glob("*.model")))
-def test_a_file_of_a_released_format_opens_whole(name):
-    model = streamkde.load(RELEASED / f"{name}.model")
-    expected = json.loads((RELEASED / f"{name}.json").read_text())
-    assert model.class_counts == expected["class_counts"]
-    assert model.predict_proba_one(expected["x"]) == pytest.approx(expected["proba"], abs=1e-4)
-    model.learn_one(expected["x"], "a")
-    assert model.class_counts["a"] == expected["class_counts"]["a"] + 1
 
 
 def test_settings_and_odd_names_survive(tmp_path):

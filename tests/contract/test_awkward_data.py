@@ -1,6 +1,7 @@
 """Data whose shape or scale has broken other libraries."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from tests.streams import as_rows, assert_valid, blobs, error, replayed, trained
@@ -109,10 +110,14 @@ def test_categories_alone_are_enough(make):
 
 
 def test_unique_ids_do_not_grow_the_model(make):
-    rows = changed(as_rows(*blobs(12_000)), lambda x, y, i: x | {"id": f"row-{i}"})
-    model = trained(make(), rows[:9000])
+    model = make()
+    rows = 120_000 if model._model.fields.keeps_tokens else 12_000  # to fill the table of counts
+    X, y = blobs(rows)
+    X = pd.DataFrame(X).assign(id=[f"row-{index}" for index in range(rows)])
+    model.learn_many(X[: rows * 3 // 4], y[: rows * 3 // 4])
     before = model._raw_memory_usage
-    assert trained(model, rows[9000:])._raw_memory_usage <= before * 1.01
+    model.learn_many(X[rows * 3 // 4 :], y[rows * 3 // 4 :])
+    assert model._raw_memory_usage <= before * 1.01
 
 
 def test_repeated_rows_do_not_collapse_bandwidths(make):

@@ -30,9 +30,8 @@ def test_every_spelling_of_missing_is_an_absent_key(make, nothing):
         np.float32,
         np.int16,
         Decimal,
-        lambda n: dt.datetime(1970, 1, 1) + dt.timedelta(seconds=n),
-        lambda n: pd.Timestamp(n, unit="s", tz="Europe/Warsaw"),
-        lambda n: np.datetime64(n * 10**9, "ns"),
+        str,
+        lambda n: f" {n:.2e} ",
         lambda n: dt.timedelta(seconds=n),
     ],
 )
@@ -40,6 +39,21 @@ def test_numbers_of_other_types(make, spell):
     rows = [({"a": i * 37 % 100}, i * 37 % 100 > 50) for i in range(80)]
     spelled = [({"a": spell(x["a"])}, y) for x, y in rows]
     assert replayed(make(), spelled) == replayed(make(), rows)
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda n: pd.Timestamp(n, unit="s", tz="Europe/Warsaw"),
+        lambda n: np.datetime64(n * 10**9, "ns"),
+        lambda n: pd.Timestamp(n, unit="s").isoformat(),
+        lambda n: pd.Timestamp(n, unit="s", tz="Asia/Tokyo").isoformat(" "),
+    ],
+)
+def test_times_of_other_types(make, spell):
+    seconds = [(i * 37 % 100 * 5400, i * 37 % 100 > 50) for i in range(80)]
+    rows = [({"a": dt.datetime(1970, 1, 1) + dt.timedelta(seconds=n)}, y) for n, y in seconds]
+    assert replayed(make(), [({"a": spell(n)}, y) for n, y in seconds]) == replayed(make(), rows)
 
 
 @pytest.mark.parametrize(
@@ -56,9 +70,10 @@ BAD = {
     "minus infinity": ({"size": -math.inf}, "new", 1, "size.*-inf"),
     "infinite category": ({"colour": math.inf}, "a", 1, "colour.*inf"),
     "new and infinite": ({"fresh": math.inf}, "a", 1, "fresh.*inf"),
-    "list": ({"size": [1, 2]}, "a", 1, r"size.*\[1, 2\]"),
-    "list as category": ({"colour": [1, 2]}, "a", 1, r"colour.*\[1, 2\]"),
-    "text": ({"size": "12", "fresh": 1}, "new", 1, "size.*'12'"),
+    "object": ({"size": 1 + 2j}, "a", 1, r"size.*\(1\+2j\)"),
+    "object in a dict": ({"shop": {"open": range(9)}}, "a", 1, r"shop.open.*range"),
+    "infinity in a list": ({"scores": [1, math.inf]}, "a", 1, "scores.*inf"),
+    "text where numbers are declared": ({"age": "old", "fresh": 1}, "new", 1, "age.*'old'"),
     "no label": ({}, None, 1, "label.*None"),
     "NaN label": ({}, math.nan, 1, "label.*nan"),
     "negative weight": ({}, "a", -1, "weight.*-1"),
@@ -70,7 +85,7 @@ BAD = {
 def test_a_bad_row_is_named_and_changes_nothing(make, case):
     spoil, y, w, message = BAD[case]
     good = {"size": 1.0, "age": 3, "colour": "r", "late": 0.0}
-    model = trained(make(), mixed(60))
+    model = trained(make(numeric=["age"]), mixed(60))
     twin = copy.deepcopy(model)
     X = pd.DataFrame([good, good | spoil, good], dtype=object)
     for attempt in (
@@ -113,9 +128,9 @@ def test_labels_come_back_in_their_natural_type(make, labels, natural, tmp_path)
 def test_too_many_features_or_classes_are_refused(make):
     model, count = make(), limits.MAX_CLASSES + 1
     with pytest.raises(ValueError, match=f"limit of {limits.MAX_FEATURES} features"):
-        model.learn_one(dict.fromkeys(range(limits.MAX_FEATURES + 1), 1.0), "a")
+        model.learn_one(dict.fromkeys(range(limits.MAX_FEATURES + 1), 0.0), "a")
     with pytest.raises(ValueError, match=f"limit of {limits.MAX_FEATURES} features"):
-        model.learn_many(np.ones((2, limits.MAX_FEATURES + 1)), [0, 1])
+        model.learn_many(np.zeros((2, limits.MAX_FEATURES + 1)), [0, 1])
     with pytest.raises(ValueError, match=f"limit of {limits.MAX_CLASSES} classes"):
         model.learn_many(np.ones((count, 1)), np.arange(count))
     assert pickle.dumps(model) == pickle.dumps(make())

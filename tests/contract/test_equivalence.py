@@ -41,12 +41,13 @@ def test_a_batch_shared_among_threads_equals_the_row_loop(make):
     np.testing.assert_array_equal(model.predict_proba_many(X), expected)
 
 
-def test_predictions_and_key_order_change_nothing(make):
+def test_predictions_and_key_order_change_no_lasting_answer(make):
     quiet, asked = trained(make(), ROWS), make()
     for (x, y), (other, _) in zip(ROWS, itertools.cycle(LATER)):
         asked.predict_one(x)
         asked.novelty_one(other)
         asked.learn_one(dict(reversed(x.items())), y)
+    asked.trust_recent = quiet.trust_recent = False
     assert replayed(asked, LATER) == replayed(quiet, LATER)
 
 
@@ -107,9 +108,10 @@ def test_models_with_different_features_and_classes_merge(make):
 
 
 def test_memory_levels_off(make):
-    X, y = blobs(30_000, features=4, classes=3, gap=1)
     model = make()
-    model.learn_many(X[:15_000], y[:15_000])
+    rows = 280_000 if model._model.pool else 15_000  # a pool knows 250,000 rows again
+    X, y = blobs(2 * rows, features=4, classes=3, gap=1)
+    model.learn_many(X[:rows], y[:rows])
     halfway = len(pickle.dumps(model))
-    model.learn_many(X[15_000:], y[15_000:])
+    model.learn_many(X[rows:], y[rows:])
     assert len(pickle.dumps(model)) < 1.2 * halfway

@@ -1,15 +1,12 @@
 """Long batches of predictions, on one core and on several."""
 
 import _thread
-import threading
-import time
 
 import numpy as np
 import pytest
 
 from streamkde import DensityClassifier
 from streamkde.engine import batches
-from streamkde.engine.driver import ACTION, PREDICT, VALUES, Batch
 from tests.streams import blobs
 
 
@@ -27,17 +24,15 @@ def test_a_batch_of_many_stretches_equals_its_parts(model):
     np.testing.assert_array_equal(model.predict_proba_many(X), np.vstack(parts))
 
 
-def test_ctrl_c_is_heard_before_the_last_row(model):
-    rows = np.zeros((2_000_000, VALUES + 2))
-    rows[:, ACTION], rows[:, VALUES] = PREDICT, np.linspace(0, 3, len(rows))
-    batch = Batch(rows, np.zeros((len(rows), 2)))
+def test_ctrl_c_is_heard_before_the_last_row(model, monkeypatch):
+    stretches, run = [], batches._run_stretch
 
-    def interrupt_once_started():
-        while not batch.proba[0].any():
-            time.sleep(0.001)
-        _thread.interrupt_main()
+    def run_and_interrupt(*arguments):
+        if not stretches:
+            _thread.interrupt_main()
+        stretches.append(run(*arguments))
 
-    threading.Thread(target=interrupt_once_started, daemon=True).start()
+    monkeypatch.setattr(batches, "_run_stretch", run_and_interrupt)
     with pytest.raises(KeyboardInterrupt):
-        batches.predict_in_parallel(model._model, batch)
-    assert not batch.proba[-1].any()
+        model.predict_proba_many(np.zeros((500 * batches.STRETCH, 2)))
+    assert len(stretches) < 100

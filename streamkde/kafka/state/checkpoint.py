@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import msgspec
 import numpy as np
 
-from streamkde import archive, storage
+from streamkde import archive, classifier
 from streamkde.kafka.errors import ServiceError
 from streamkde.kafka.job import Rules
 from streamkde.kafka.state.journal import Place
@@ -47,7 +47,7 @@ class Codec:
     def pack(self, checkpoint: Checkpoint) -> bytes:
         header: dict[str, Any]
         if self.serializer is None:
-            header, arrays = storage.to_parts(checkpoint.model)
+            header, arrays = classifier.to_parts(checkpoint.model)
         else:
             header, arrays = (
                 {},
@@ -66,7 +66,7 @@ class Codec:
     def _unpack(self, data: bytes) -> Checkpoint:
         header, arrays = archive.unpack(data)
         if FOREIGN_MODEL not in arrays:
-            model = storage.from_parts(header, arrays, self.densities)
+            model = classifier.from_parts(header, arrays, self.densities)
         elif self.serializer is not None:
             model = self.serializer.loads(arrays[FOREIGN_MODEL].tobytes())
         else:

@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from streamkde import archive, storage
+from streamkde import archive, classifier
 from streamkde.kafka import Roles, ServiceError
 from tests.kafka.lab import PATIENCE, make_rows, trained, wait_until, without
 
@@ -66,7 +66,7 @@ def test_a_server_waits_for_a_model_and_takes_up_each_newer_one(lab, where):
 
 
 def from_a_later_release():
-    header, arrays = storage.to_parts(trained(ROWS))
+    header, arrays = classifier.to_parts(trained(ROWS))
     header["model"]["settings"]["dict"].append(["a_later_setting", 1])
     return archive.pack(header, arrays)
 

@@ -1,0 +1,50 @@
+"""The last step of a pool: how far to follow each of three forecasts.
+
+A mixer's weights have met each row's neighbours by the time that they are tuned on it. These three
+see only what was forecast earlier, so they find out how much of that holds. Where the stream
+wanders in ways that cannot be foreseen, they fall back on the steady view.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from streamkde.compiled import CLASSES, VIEWS, Array, array, compiled, scratch
+from streamkde.compiled.maths import softmax
+from streamkde.densities.pool.kalman import Kalman
+
+# The terms of a forecast, by class: the log of its share, and what each forecast adds to that.
+SHARE, STEADY, LASTING, LIVE = range(4)
+TERMS = 4
+FIRST_VARIANCE = 0.01
+NOISE = 3e-5  # a row, as a share of that
+
+
+class Calibrator(Kalman):
+    posterior: Array = scratch(array(np.float64, CLASSES))
+
+    def __init__(self, live_share: float) -> None:
+        super().__init__()
+        variances = FIRST_VARIANCE * np.array([0, 1, 1, live_share > 0])
+        self.start(0, np.array([1, 0, 1 - live_share, live_share]), variances)
+
+    def size_of(self, axis: int | str) -> int:
+        return TERMS if axis == VIEWS else super().size_of(axis)
+
+    def reorder(self, axis: str, order: Array) -> None:
+        """Its terms are always the same."""
+
+    @compiled
+    def tune(self, terms: Array, label: int, emphasis: float) -> None:
+        """`terms` has a line for each class that was known."""
+        posterior, weight = self.posterior[: len(terms)], self.weight
+        for each in range(len(terms)):
+            posterior[each] = self.weigh(terms[each])
+        softmax(posterior, len(terms))
+        self.loosen(NOISE)
+        self.step(terms, posterior, label, emphasis)
+        for term in range(TERMS):
+            if weight[term] < 0:  # a bet on a run of luck: take the nearest weights without it
+                excess = weight[term] / self.covariance[term, term]
+                for other in range(TERMS):
+                    weight[other] = max(weight[other] - excess * self.covariance[term, other], 0)

@@ -1,0 +1,210 @@
+"""A pool at work: its members, a snapshot of them, and the forecaster that weighs their votes."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+
+import numpy as np
+
+from streamkde.compiled import VIEWS, Array, compiled, part, scratch
+from streamkde.compiled.maths import chance, clip, softmax
+from streamkde.densities.base import SETTLING_ROWS, Density, Estimate, View
+from streamkde.densities.counts import CountsEstimate
+from streamkde.densities.pool.forecaster import Forecaster
+from streamkde.densities.pool.panel import Panel, Snapshot
+from streamkde.densities.pool.pending import ALWAYS
+from streamkde.densities.pool.repeats import Repeats
+from streamkde.space import Row, Space
+
+FIRST_SNAPSHOT = 256  # rows; until then the lasting weights are tuned on the members as they are
+SNAPSHOT_GROWTH = 0.04  # of the rows, between snapshots...
+SHORTEST_LAG, LONGEST_LAG = 512, 32_768  # ...within these bounds
+EVERY_ROW_UNTIL = 2048  # rows; later, the snapshot scores a sample of them
+LEAST_CHANCE = 1 / 16
+VIEW_STEP = 16  # views that fill a vector
+
+
+class PoolEstimate(Estimate):
+    panel: Panel = part()
+    snapshot: Snapshot = part()
+    forecaster: Forecaster = part()
+    repeats: Repeats = part()
+    views: int = 0
+    next_snapshot: int = FIRST_SNAPSHOT
+
+    log_density: float = scratch(0.0)  # log f(x) of the row last scored
+
+    def __init__(self, members: Mapping[str, Density], views: Mapping[str, View]) -> None:
+        steady = next((index for index, view in enumerate(views.values()) if view.is_steady), 0)
+        super().__init__(
+            panel=Panel(members),
+            snapshot=Snapshot(members),
+            forecaster=Forecaster(steady),
+            repeats=Repeats(),
+        )
+        self.fixed_views, self.pending = views, self.forecaster.pending
+        counts = (member for member in self.panel.estimates() if isinstance(member, CountsEstimate))
+        self.counts = next(counts, None)
+        total = min(1.0, sum(view.weight for view in views.values())) or 1.0
+        starts = [view._replace(weight=view.weight / total) for view in views.values()]
+        self._add_views(starts if len(starts) > 1 else [View(1.0)])
+
+    @compiled
+    def score(self, row: Row) -> None:
+        """Poll the members. View 0 is filled by `answer` or by `expect`."""
+        if not row.is_recalled:
+            row.is_repeat = self.repeats.holds(row.space.record.fingerprint)
+        self.panel.poll(row)
+        has_density = row.scores.shape[0] > 1
+        level = row.infer(1, row.view_posterior) if has_density else 0.0
+        self.log_density = level + row.log_rarity
+
+    @compiled
+    def answer(self, row: Row, is_prediction: bool) -> None:
+        votes = self.panel.votes[: row.space.classes]
+        self.forecaster.forecast(row, votes, row.scores[0], is_prediction)
+        self._to_densities(row)
+
+    @compiled
+    def expect(self, row: Row) -> None:
+        forecaster, votes = self.forecaster, self.panel.votes[: row.space.classes]
+        if forecaster.pending.policy == ALWAYS and not row.is_recalled:
+            forecaster.forecast(row, votes, row.scores[0], True)  # as if it had just been asked
+        forecaster.slot = -1 if row.is_recalled else forecaster.pending.claim(row)
+        forecaster.forecast_lasting(row, votes, row.scores[0])
+        self._to_densities(row)
+
+    @compiled
+    def _to_densities(self, row: Row) -> None:
+        """From the logits in view 0, fill `row.posterior`, and leave log f_i there."""
+        space, scores = row.space, row.scores[0]
+        for label in range(space.classes):
+            row.posterior[label] = scores[label]
+        level = self.log_density - softmax(row.posterior, space.classes)
+        for label in range(space.classes):
+            scores[label] += level - space.log_share[label]
+
+    @compiled
+    def tune(self, row: Row) -> None:
+        self.panel.members.tune(row)
+        emphasis = row.emphasis
+        if not row.is_repeat and not row.is_recalled:
+            emphasis *= self.repeats.emphasis(row.space, row.label)
+        self.forecaster.tune_live(row.label, emphasis)
+        self._tune_lasting(row, emphasis)
+
+    @compiled
+    def _tune_lasting(self, row: Row, emphasis: float) -> None:
+        snapshot, old, label = self.snapshot, self.snapshot.row, row.label
+        votes = self.panel.votes[: row.space.classes]
+        if old.space.rows and not row.is_recalled:
+            if label >= old.space.classes or old.space.class_rows[label] < SETTLING_ROWS:
+                return
+            # A row is drawn more often the worse it was predicted, and then counts for less.
+            rows = row.space.rows
+            drawn = clip(max(EVERY_ROW_UNTIL / rows, 1 - row.posterior[label]), LEAST_CHANCE, 1.0)
+            if chance(rows, 0) >= drawn:
+                return
+            old.read(True)
+            snapshot.panel.poll(old)
+            votes, emphasis = snapshot.panel.votes[: old.space.classes], emphasis / drawn
+            self.forecaster.calibrate(row, votes, snapshot.mixer, emphasis)
+        self.forecaster.lasting.tune(votes, row.is_repeat, label, emphasis)
+
+    @compiled
+    def learn(self, row: Row) -> None:
+        self.panel.members.learn(row)
+        self.repeats.learn(row)
+
+    @compiled
+    def rescale(self, row: Row) -> None:
+        self.panel.members.rescale(row)
+
+    @compiled
+    def relearn(self, row: Row) -> None:
+        self.panel.members.relearn(row)
+
+    def upkeep(self, space: Space) -> None:
+        rows, forecaster = space.rows, self.forecaster
+        self.panel.members.upkeep(space)
+        self.pending.upkeep()
+        if self.repeats.is_crowded():
+            self.repeats.take_in()
+        if rows >= self.next_snapshot or (
+            rows > FIRST_SNAPSHOT and not self.snapshot.row.space.rows
+        ):
+            self.snapshot.take(space, self.panel, forecaster.lasting)
+            lag = min(max(int(SNAPSHOT_GROWTH * rows), SHORTEST_LAG), LONGEST_LAG, rows)
+            self.next_snapshot = rows + lag
+            if self.pending.is_idle():
+                forecaster.live.start_from(forecaster.lasting)
+        space.next_upkeep = min(space.next_upkeep, self.next_snapshot)
+
+    # The views that come and go
+
+    def plan(self, space: Space) -> None:
+        """Let the counts choose their families afresh, and the views follow."""
+        if self.counts is None:
+            return
+        fixed, before = self.panel.fixed, self.counts.families.count
+        kept = self.counts.plan(space, is_alone=fixed == 1)
+        if len(kept) < before:
+            self._keep_views(np.r_[:fixed, (fixed + 2 * kept[:, None] + [0, 1]).ravel()])
+        self._add_views(self.counts.first_views()[2 * len(kept) :])
+
+    def _keep_views(self, order: Array) -> None:
+        self.reorder(VIEWS, order)
+        self.views = len(order)
+        self.allocate()
+
+    def _add_views(self, views: Sequence[View]) -> None:
+        first = self.views
+        self.views += len(views)
+        self.allocate()
+        self.forecaster.start(first, views)
+
+    def allocate(self) -> None:
+        """It sizes the axis of views itself."""
+        super().allocate()
+        if (room := -(-self.views // VIEW_STEP) * VIEW_STEP) != self.size_of(VIEWS):
+            self.resize({VIEWS: room})
+
+    def resume_from(self, old_views: Array, weight: Array, covariance: Array) -> None:
+        """Take up the weights of a pool with other members, once these have been restored."""
+        if self.counts:
+            self._add_views(self.counts.first_views())
+        self.forecaster.resume_from(old_views, weight, covariance)
+
+    def exponents(self, fields: Sequence[Hashable]) -> dict[str, float]:
+        """By view, for the next new row. `fields` are the user's own names."""
+        forecaster = self.forecaster
+        is_trusted = self.pending.would_trust()
+        calibrator = forecaster.live_calibrator if is_trusted else forecaster.lasting_calibrator
+        share, steady, lasting, live = calibrator.weight.tolist()
+        weights = lasting * forecaster.lasting.new.weight + live * forecaster.live.new.weight
+        weights[forecaster.steady_view] += steady
+        weights[0] += share - steady - lasting - live
+        names = [*self.fixed_views, *(self.counts.view_names(fields) if self.counts else ())]
+        return dict(zip(names, weights.tolist(), strict=False))
+
+    def merge(self, other: PoolEstimate, space: Space) -> None:
+        self.plan(space)
+        for mine, theirs in zip(self.panel.estimates(), other.panel.estimates(), strict=True):
+            mine.merge(theirs, space)
+        other._align_views(like=self)
+        share = other.pending.labels / max(self.pending.labels + other.pending.labels, 1)
+        self.forecaster.merge(other.forecaster, self.views, share)
+        self.repeats.take_in(other.repeats)
+        self.next_snapshot = min(self.next_snapshot, max(space.rows, FIRST_SNAPSHOT))
+
+    def _align_views(self, like: PoolEstimate) -> None:
+        """Take on another pool's views. Of those that it lacks, this one knows nothing yet."""
+        if not (self.counts and like.counts):
+            return
+        fixed, known = self.panel.fixed, self.views
+        mine, theirs = (c.families.identity[: c.families.count] for c in (self.counts, like.counts))
+        self._add_views(like.counts.first_views())
+        first_view = {identity: known + 2 * slot for slot, identity in enumerate(theirs.tolist())}
+        first_view |= {identity: fixed + 2 * slot for slot, identity in enumerate(mine.tolist())}
+        firsts = np.array([first_view[identity] for identity in theirs.tolist()], int)
+        self._keep_views(np.r_[:fixed, (firsts[:, None] + [0, 1]).ravel()])

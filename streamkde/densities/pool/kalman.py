@@ -1,0 +1,82 @@
+"""Weights on votes, learned by a Kalman filter: each step is Newton's, on one row's log-loss."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from streamkde.compiled import VIEWS, Array, State, array, compiled, scratch
+from streamkde.compiled.maths import dot, fill
+
+SURE = 1e-4  # a miss this small teaches nothing
+
+
+def without(dropped: Array, weight: Array, covariance: Array) -> tuple[Array, Array]:
+    """The weights and their covariance, given that some are 0: the others stand in for those."""
+    across = covariance[:, dropped].astype(float)
+    gain = across @ np.linalg.pinv(across[dropped], hermitian=True)
+    return weight - gain @ weight[dropped], covariance - gain @ across.T
+
+
+class Kalman(State):
+    """Votes are zero past the views in use, so that whole vectors can be worked on."""
+
+    weight: Array = array(np.float32, VIEWS)
+    covariance: Array = array(np.float32, VIEWS, VIEWS)
+    first_variance: Array = array(np.float32, VIEWS)
+    lead: Array = scratch(array(np.float32, VIEWS))
+    gain: Array = scratch(array(np.float32, VIEWS))
+
+    def start(self, first: int, weights: Array, variances: Array) -> None:
+        """Set what the views from `first` on begin with."""
+        views = np.arange(first, first + len(weights))
+        self.weight[views], self.first_variance[views] = weights, variances
+        self.covariance[views, views] = variances
+
+    def reorder(self, axis: str, order: Array) -> None:
+        if axis == VIEWS:
+            dropped = np.setdiff1d(np.flatnonzero(self.first_variance), order)
+            self.weight, self.covariance = without(dropped, self.weight, self.covariance)
+        super().reorder(axis, order)
+
+    @compiled
+    def weigh(self, votes: Array) -> float:
+        """The logit of one class's votes."""
+        return dot(self.weight, votes, votes.size)
+
+    @compiled
+    def loosen(self, noise: float) -> None:
+        """Let the weights wander, by a share of the variance that they started with."""
+        for view in range(self.weight.size):
+            if self.covariance[view, view] < self.first_variance[view]:
+                self.covariance[view, view] += noise * self.first_variance[view]
+
+    @compiled
+    def step(self, votes: Array, posterior: Array, label: int, emphasis: float) -> None:
+        """Learn from a row's votes by class, and the posterior that came of them."""
+        own, rest = posterior[label], 1 - posterior[label]
+        if rest < SURE:
+            return
+        # How far each view puts the true class ahead of its rivals, as the posterior weighs them.
+        views, lead, gain = self.weight.size, self.lead, self.gain
+        fill(lead, 0)
+        for rival in range(posterior.size):
+            share = np.float32(posterior[rival] / rest)
+            if rival != label and share > 1e-6:
+                for view in range(votes.shape[1]):
+                    lead[view] += share * (votes[label, view] - votes[rival, view])
+        for view in range(views):
+            gain[view] = dot(self.covariance[view], lead, views)
+        curvature = emphasis * rest * max(own, rest / 4)
+        damping = 1 / (1 + curvature * max(dot(gain, lead, views), 0.0))
+        for view in range(views):
+            self.weight[view] += emphasis * rest * damping * gain[view]
+            line, shrink = self.covariance[view], np.float32(curvature * damping * gain[view])
+            for other in range(views):
+                line[other] -= shrink * gain[other]
+
+    def merge(self, other: Kalman, views: int) -> None:
+        """Each side's weights count as far as it is sure of them."""
+        mine, theirs = (side.covariance[:views, :views].astype(float) for side in (self, other))
+        gain = mine @ np.linalg.pinv(mine + theirs, hermitian=True)
+        self.weight[:views] += gain @ (other.weight - self.weight)[:views]
+        self.covariance[:views, :views] = 2 * (mine - gain @ mine)

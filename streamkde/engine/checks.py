@@ -1,0 +1,116 @@
+"""Checks of a whole batch, made before any of it is learned."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from streamkde.compiled import Array
+from streamkde.engine.model import Model
+from streamkde.schema import columns as by_column
+from streamkde.schema import nesting
+from streamkde.schema.columns import Column
+from streamkde.schema.fields import Strangers
+from streamkde.schema.labels import Labels, checked_weight, natural_label
+from streamkde.schema.lines import LEARN
+from streamkde.schema.tables import Table, as_list
+
+
+def check_lessons(
+    labels: Labels, y: Any, w: Any, actions: Array
+) -> tuple[Array, list[Any], Array, Array, Array]:
+    """The actions, labels, their codes and weights by row, and room for the probabilities."""
+    rows, learned = len(actions), np.flatnonzero(actions & LEARN)
+    weights = _weights(w, rows, learned)
+    given = as_list("y", y, rows) if learned.size else []
+    codes, classes = _codes(labels, given, learned, weights)
+    actions = np.where(weights > 0, actions, actions & ~LEARN)
+    return actions, given, codes, weights, np.zeros((rows, classes))
+
+
+def check_names(model: Model, table: Table, learns: bool) -> None:
+    """Refuse a table that cannot be of the kind that the model has learned."""
+    known = list(dict.fromkeys(map(nesting.column_of, model.fields.names)))
+    if not known or table.is_records or not table.width:
+        return
+    numbered = [name for name in known if type(name) is int]
+    if table.is_array and not numbered:
+        raise ValueError(
+            f"X is an array, whose columns are named 0, 1..., but the model knows features "
+            f"such as {known[0]!r}: give a data frame with those names"
+        )
+    if table.is_array and table.width <= max(numbered):
+        raise ValueError(
+            f"X has {table.width} columns, but the model has learned from {max(numbered) + 1}: "
+            "give them all, with NaN for what is missing"
+        )
+    if learns or table.is_array or not table.has_columns:
+        return
+    stems = {*known, *(name.split(".")[0] for name in known if isinstance(name, str))}
+    if stems.isdisjoint(table.names):
+        remedy = "give an array" if numbered == known else "check their names"
+        raise ValueError(
+            f"X has columns such as {table.names[0]!r}, and none of the model's features, such "
+            f"as {known[0]!r}: {remedy}"
+        )
+
+
+def check_records(model: Model, records: Iterable[Mapping[Any, Any]], actions: Array) -> None:
+    arrivals: list[Strangers] = []
+    for x, action in zip(records, actions.tolist(), strict=True):
+        if action:
+            strangers = model.fields.write(x, 0, 0, 0.0)
+            model.fields.check_finite()
+            if action & LEARN and (not arrivals or not model.fields.keeps_tokens):
+                arrivals.append(strangers)
+    _check_room(model, arrivals)
+
+
+def check_columns(model: Model, columns: Mapping[Hashable, Column], actions: Array) -> None:
+    learned = np.flatnonzero(actions & LEARN)
+    rows = learned[:1] if model.fields.keeps_tokens else learned
+    strangers: Strangers = {}
+    for name in columns.keys() - model.fields.index.keys():
+        cells = columns[name].cells[rows]
+        strangers.update((name, cell) for cell in cells[by_column.is_present(cells)][:1].tolist())
+    _check_room(model, [strangers])
+
+
+def _check_room(model: Model, arrivals: list[Strangers]) -> None:
+    """Where tokens are counted, only a model's first row can bring too many names."""
+    names = {name: cell for strangers in arrivals for name, cell in strangers.items()}
+    model.admission.choose(names, model.fields, model.space.rows)
+
+
+def _weights(w: Any, rows: int, learned: Array) -> Array:
+    """One weight per row: 0 where it is not to be learned."""
+    weights = np.zeros(rows)
+    if np.ndim(w) == 0:
+        weights[learned] = checked_weight(w)
+    elif learned.size:
+        given = np.array(as_list("w", w, rows), dtype=object)[learned].tolist()
+        checked = {weight: checked_weight(weight) for weight in dict.fromkeys(given)}
+        weights[learned] = list(map(checked.__getitem__, given))
+    return weights
+
+
+def _codes(labels: Labels, given: list[Any], learned: Array, weights: Array) -> tuple[Array, int]:
+    """The number of each label, and how many classes there will be."""
+    codes, index, new = np.zeros(len(weights), int), dict(labels.index), list[Hashable]()
+    if learned.size:
+        with contextlib.suppress(KeyError, TypeError):  # the usual case: no new or bad label
+            return np.fromiter(map(index.__getitem__, given), int, len(given)), len(index)
+    for row in learned.tolist():
+        try:
+            codes[row] = index[given[row]]
+        except (KeyError, TypeError):
+            label = natural_label(given[row])
+            if weights[row] > 0 and label not in index:
+                new.append(label)
+                labels.check_room(new)
+                index[label] = len(index)
+            codes[row] = index.get(label, 0)
+    return codes, len(index)
