@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from streamkde import densities
-    from streamkde.classifier import DensityClassifier, load
+    from streamkde.classifier import DensityClassifier, load, merge
 
-__all__ = ["DensityClassifier", "densities", "load"]
+__all__ = ["DensityClassifier", "densities", "load", "merge"]
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `streamkde --help` does not wait for numba and river."""
     if name == "densities":
         return importlib.import_module("streamkde.densities")
-    homes = {"DensityClassifier": "streamkde.classifier", "load": "streamkde.classifier"}
+    homes = dict.fromkeys(("DensityClassifier", "load", "merge"), "streamkde.classifier")
     if name not in homes:
         raise AttributeError(f"module 'streamkde' has no attribute {name!r}")
     return getattr(importlib.import_module(homes[name]), name)

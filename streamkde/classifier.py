@@ -292,11 +292,7 @@ class DensityClassifier(base.Classifier):
 
     def merge(self, other: DensityClassifier) -> DensityClassifier:
         """A new model with this one's settings, as if it had seen both streams."""
-        if not isinstance(other, DensityClassifier):
-            raise TypeError(f"only a DensityClassifier can be merged, not {type(other).__name__}")
-        merged = self.clone()
-        merged._model = merging.merge(self._model, other._model)
-        return merged
+        return merge([self, other])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, atomically. `streamkde.load` reads it."""
@@ -349,6 +345,27 @@ def load(path: str | os.PathLike[str], densities: Iterable[type] = ()) -> Densit
         raise archive.ModelFileError(f"{path}: {error}") from None
     classifier.pause()
     return classifier
+
+
+def merge(models: Iterable[DensityClassifier]) -> DensityClassifier:
+    """A new model with the first one's settings, as if it had seen every model's stream.
+
+    The models are left as they are, and are taken one at a time, so a generator may load them.
+    Models with different estimators, or that have learned the same rows, raise `ValueError`.
+    """
+    classifiers = map(_mergeable, models)
+    first = next(classifiers, None)
+    if first is None:
+        raise ValueError("there are no models to merge")
+    merged = first.clone()
+    merged._model = merging.merge(first._model, (other._model for other in classifiers))
+    return merged
+
+
+def _mergeable(model: object) -> DensityClassifier:
+    if not isinstance(model, DensityClassifier):
+        raise TypeError(f"only a DensityClassifier can be merged, not {type(model).__name__}")
+    return model
 
 
 def to_parts(classifier: DensityClassifier) -> tuple[dict[str, Any], dict[str, Array]]:

@@ -1,6 +1,9 @@
-"""Merges two models: give both the same features, classes and scales, then add them up."""
+"""Merges models: give them the same features, classes and scales, then add them up."""
 
 from __future__ import annotations
+
+import functools
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -11,8 +14,12 @@ from streamkde.schema import limits
 from streamkde.space import RowStore
 
 
-def merge(first: Model, second: Model) -> Model:
-    mine, theirs = first.copy(), second.copy()
+def merge(first: Model, others: Iterable[Model]) -> Model:
+    return functools.reduce(_merge_two, map(Model.copy, others), first.copy())
+
+
+def _merge_two(mine: Model, theirs: Model) -> Model:
+    """Both are used up."""
     _check(mine, theirs)
     if not theirs.space.rows or not mine.space.rows:
         return mine if mine.space.rows else theirs
