@@ -246,6 +246,17 @@ class DensityClassifier(base.Classifier):
         return self._model.space.rows
 
     @property
+    def changes(self) -> list[int]:
+        """The latest 256 changes of concept, oldest first: what `rows` was as each was noticed."""
+        with self._model.lock:
+            return self._model.driver.changes.latest()
+
+    @property
+    def change_count(self) -> int:
+        """How many changes of concept it has noticed in all."""
+        return self._model.driver.changes.count
+
+    @property
     def feature_importances(self) -> dict[Any, float]:
         """How far shuffling each feature moves the probabilities of recent rows, as shares of 1."""
         with self._model.lock:

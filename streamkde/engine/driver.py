@@ -5,6 +5,7 @@ from __future__ import annotations
 from streamkde.compiled import Array, State, compiled, gil, part, scratch
 from streamkde.compiled.maths import chance, clip, log, softmax
 from streamkde.densities.base import SETTLING_ROWS, Estimate
+from streamkde.engine.changes import Changes
 from streamkde.engine.priors import NO_PRIOR, Priors
 from streamkde.engine.support import Support
 from streamkde.schema.lines import (
@@ -41,6 +42,7 @@ class Driver(State):
     estimate: Estimate = part()
     priors: Priors = part()
     support: Support = part()
+    changes: Changes = part()
     rehearses: bool = False
     confines: bool = False  # values out of range; if not, they count as a thin region
 
@@ -161,6 +163,7 @@ class Driver(State):
         if space.classes > 1 and space.class_rows[row.label] >= SETTLING_ROWS:
             row.emphasis = min(row.weight / space.mean_weight(), LARGEST_EMPHASIS)
             self.estimate.tune(row)
+            self.changes.watch(row)
 
     @compiled
     def follow_scale(self) -> None:

@@ -16,6 +16,7 @@ from streamkde.densities import Density, Pool
 from streamkde.densities.plain import PlainEstimate
 from streamkde.densities.pool import PoolEstimate
 from streamkde.densities.pool.pending import ALWAYS, NEVER
+from streamkde.engine.changes import Changes
 from streamkde.engine.driver import INFINITE, UNREADY, UPKEEP, Driver
 from streamkde.engine.layout import Layout
 from streamkde.engine.lineage import Lineage
@@ -58,6 +59,7 @@ class Model:
             estimate=self.estimate,
             priors=Priors(decay=0.5 ** (1 / prior_half_life) if prior_half_life else 1.0),
             support=Support(),
+            changes=Changes(),
             rehearses=density.is_self_tuning,
             confines=self.pool is not None,
         )

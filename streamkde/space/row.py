@@ -43,6 +43,8 @@ class Row(State):
     is_recalled: bool = scratch(False)  # from the sample, so estimators should leave it out
     is_repeat: bool = scratch(False)  # an equal row has been learned, whatever its label
     in_long_run: bool = scratch(False)  # the stream seems to be sorted by class
+    alarms: int = scratch(0)  # of a change of concept, which its label has set off
+    rising_since: int = scratch(0)  # the row from which the loss behind the last of them rose
 
     scores: Array = scratch(array(np.float64, "views", CLASSES))  # log f_i(x), view by view
     posterior: Array = scratch(array(np.float64, CLASSES))  # of view 0, for `tune` and `learn`

@@ -46,17 +46,20 @@ class HalfLife(State):
 
 
 class ChangeAlarm(State):
-    """Page's CUSUM on an estimator's own loss."""
+    """Page's CUSUM on an estimator's own loss. It also reports to the row, for the whole model."""
 
     rows: int = 0
     mean: float = 0.0
     variance: float = 0.0
     excess: float = 0.0
+    rising_since: int = 0  # the last row at which there was no excess
 
     @compiled
     def rings(self, row: Row, loss: float) -> bool:
         if row.is_recalled:
             return False
+        if self.excess == 0:
+            self.rising_since = row.serial
         self.rows += 1
         rate = 1 / min(self.rows, LOSS_MEMORY)
         rise = loss - self.mean
@@ -68,6 +71,7 @@ class ChangeAlarm(State):
         if self.excess <= LIMIT:
             return False
         self.rows, self.excess = 0, 0.0
+        row.alarms, row.rising_since = row.alarms + 1, self.rising_since
         return True
 
     @compiled
