@@ -1,11 +1,10 @@
-"""What all commands share: messages, errors and checks. Only results go to standard output."""
+"""What all commands share: messages and errors. Only results go to standard output."""
 
 import contextlib
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterator
 
 import typer
 
@@ -23,23 +22,6 @@ def say(message: str) -> None:
 def print_json(value: object) -> None:
     """Print one JSON object, to standard output."""
     print(json.dumps(value, allow_nan=False))
-
-
-def check_outputs(
-    outputs: Iterable[Path | str | None], inputs: Iterable[Path | str | None]
-) -> None:
-    """Refuse, before a long run, an output that could not be written or would destroy a file."""
-    taken = {Path(name).resolve() for name in inputs if name}
-    for path in (Path(name) for name in outputs if name and name != "-"):
-        if path.resolve() in taken:
-            raise ValueError(
-                f"{path} is named twice, and would be overwritten; choose another name"
-            )
-        if path.is_dir():
-            raise ValueError(f"cannot write {path}: it is a folder")
-        if not os.access(path if path.exists() else path.parent, os.W_OK):
-            raise ValueError(f"cannot write {path}: its folder is missing, or it is read-only")
-        taken.add(path.resolve())
 
 
 @contextlib.contextmanager

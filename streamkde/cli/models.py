@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import functools
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+import streamkde
 from streamkde.cli import options
-from streamkde.cli.console import announce_compiling, check_outputs, print_json
+from streamkde.cli.console import announce_compiling, print_json
+from streamkde.cli.outputs import check_outputs
 
 ModelFiles = Annotated[
     list[Path], typer.Argument(metavar="MODEL...", help="Models that learned different rows.")
@@ -49,9 +50,9 @@ def merge(model_files: ModelFiles, output: Output, imports: options.Imports = No
     """Join saved models into one, as if it had seen all their rows."""
     if len(model_files) < 2:
         raise ValueError("give at least two models to merge")
-    check_outputs([output], inputs=[])
+    check_outputs(model=output)
     models = (options.load_model(path, imports) for path in model_files)
     with announce_compiling():
-        merged = functools.reduce(lambda first, second: first.merge(second), models)
+        merged = streamkde.merge(models)
         merged.save(output)
     print(f"Merged {len(model_files)} models, {merged.rows:,} rows in all, into {output}")

@@ -36,14 +36,12 @@ Features = Annotated[
 Weight = Annotated[str | None, option("--weight", "NAME", "The field that holds a row's weight.")]
 
 # How to read a file.
-Source = Annotated[
-    str,
-    typer.Argument(
-        metavar="SOURCE",
-        help="A CSV, TSV, JSON Lines or Parquet file, compressed or not; - for standard input; "
-        "or a dataset bundled with river, such as river:ImageSegments.",
-    ),
-]
+SOURCE_HELP = (
+    "A CSV, TSV, JSON, Parquet, ARFF or .xlsx file, compressed or not; a folder or a pattern; "
+    "- for standard input; or a dataset bundled with river, such as river:ImageSegments."
+)
+Source = Annotated[str, typer.Argument(metavar="SOURCE", help=SOURCE_HELP)]
+Sources = Annotated[list[str], typer.Argument(metavar="SOURCE...", help=SOURCE_HELP)]
 Limit = Annotated[int | None, option("--limit", "N", "Stop after N rows.", min=1)]
 Encoding = Annotated[
     str | None, option("--encoding", "NAME", "The file's encoding, if not UTF-8: cp1252, utf-16.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -25,7 +26,10 @@ def print_summary(summary: dict[str, Any]) -> None:
     print(printable(f"{summary['source']}: {wording.extent(summary)}"), end="\n\n")
     _print_columns(summary["columns"])
     _print_table(*wording.score_table(summary))
+    _print_classes(summary)
     _print_pairs(wording.facts(summary) | wording.decisions(summary))
+    for note in summary["notes"]:
+        print(textwrap.fill(printable(note), WIDTH_IN_A_FILE, break_on_hyphens=False))
     for warning in summary["warnings"]:
         say(warning)
 
@@ -37,6 +41,9 @@ def print_prediction_summary(summary: dict[str, Any]) -> None:
     if summary["scored"]:
         header, rows = wording.score_table(summary)
         _print_table(header, rows[:1])
+        _print_classes(summary)
+    for note in summary["notes"]:
+        say(note)
 
 
 def print_model(facts: dict[str, Any]) -> None:
@@ -58,17 +65,24 @@ def print_model(facts: dict[str, Any]) -> None:
     _print_table(["estimator", "weight"], weights)
 
 
+def _print_classes(summary: dict[str, Any]) -> None:
+    for header, rows in (wording.class_table(summary), wording.threshold_table(summary)):
+        if rows:
+            _print_table(header, rows)
+
+
 def _print_columns(columns: dict[str, dict[str, Any]]) -> None:
     by_kind = defaultdict(list)
     for name, column in columns.items():
-        gaps = f" ({column['missing']:,} missing)" if column["missing"] else ""
-        by_kind[column["kind"]].append(name + gaps)
-    _print_pairs({kind: ", ".join(_first(names)) for kind, names in by_kind.items()})
+        gaps = wording.gaps(column)
+        by_kind[column["kind"]].append(f"{name} ({gaps})" if gaps else name)
+    _print_pairs({kind: some_of(names) for kind, names in by_kind.items()})
 
 
-def _first(names: list[str]) -> list[str]:
+def some_of(names: list[str]) -> str:
+    """The first of `names`, and how many more there are."""
     more = len(names) - MOST_NAMES
-    return names[:MOST_NAMES] + [f"and {more:,} more"] * (more > 0)
+    return ", ".join(names[:MOST_NAMES] + [f"and {more:,} more"] * (more > 0))
 
 
 def _print_pairs(pairs: dict[str, str]) -> None:

@@ -1,10 +1,13 @@
 """The one reader of recorded streams, and the writer of predictions.
 
-source -> cells (one module a format) -> typed columns -> batches
+source -> cells or records (formats/) -> plain values -> rows
+
+Files are only decoded here. What a value means is for the model's schema to say.
 """
 
-from streamkde.files.batch import Batch
 from streamkde.files.cells import Spelling
+from streamkde.files.predictions import Predictions
 from streamkde.files.reader import Reader
+from streamkde.files.rows import Rows
 
-__all__ = ["Batch", "Reader", "Spelling"]
+__all__ = ["Predictions", "Reader", "Rows", "Spelling"]

@@ -1,18 +1,18 @@
-"""What every format hands to the reader: cells as written, and where they stand."""
+"""What the formats hand to the reader: cells or records as written, and where they stand."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 Row = TypeVar("Row")
+Built = TypeVar("Built")
 
-# The type of a column whose values differ in type. Each cell holds its value's JSON.
-MIXED = pa.json_()
+SHOWN_CHARACTERS = 60
 
 
 @dataclass(frozen=True)
@@ -29,14 +29,15 @@ class Spelling:
 
 
 class Cells(NamedTuple):
-    """Consecutive rows of a source."""
+    """Consecutive rows of a table."""
 
     columns: dict[str, pa.Array]
     places: np.ndarray  # The line or row number of each row, for messages.
     unit: str = "line"
     separator: str | None = None  # Set where a cell is text whatever it means.
-    all_columns: bool = True  # False where later rows may bring more.
     header_line: int = 1
+    row_names: Collection[str] = ()  # Columns that only number or name the rows, as pandas' index.
+    passed_over: tuple[str, ...] = ()  # For each row that is no data, what it is.
 
     def head(self, rows: int) -> Cells:
         """The first rows."""
@@ -44,16 +45,33 @@ class Cells(NamedTuple):
         return self._replace(columns=columns, places=self.places[:rows])
 
 
+class Records(NamedTuple):
+    """Consecutive records, each with its own keys. Nested objects have dotted names."""
+
+    records: list[Mapping[str, Any]]
+    places: np.ndarray
+    unit: str = "line"
+
+    def head(self, rows: int) -> Records:
+        """The first records."""
+        return Records(self.records[:rows], self.places[:rows], self.unit)
+
+
 class BadCell(ValueError):
-    """A cell that cannot be read. The reader adds its line, column and value."""
+    """A cell that cannot be read, by its position in its block."""
 
     def __init__(self, row: int, problem: str) -> None:
         super().__init__(problem)
         self.row = row
 
+    def located(self, block: Cells | Records, name: str, value: Any) -> ValueError:
+        """The error with its line, column and value."""
+        place = f"{block.unit} {block.places[self.row]}, column {name!r}"
+        return ValueError(f"{place}: {repr(value)[:SHOWN_CHARACTERS]} {self}")
 
-def gather(rows: Iterable[Row], build: Callable[[list[Row]], Cells]) -> Iterator[Cells]:
-    """Build `rows` into cells. Rows before a faulty one come first, as --limit may stop there."""
+
+def gather(rows: Iterable[Row], build: Callable[[list[Row]], Built]) -> Iterator[Built]:
+    """Build `rows` into a block. Rows before a faulty one come first, as --limit may stop there."""
     good: list[Row] = []
     fault = None
     try:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ class Labels:
     def __init__(self, known: Sequence[Hashable] = ()) -> None:
         self.numbers = {label: number for number, label in enumerate(known)}
         self._known = {str(label): label for label in known}
-        self._rows = 0
+        self.rows = 0  # That had a label.
 
     def read(self, cells: pa.Array, from_text: bool) -> np.ndarray:
         """The class number of each cell, or UNLABELLED."""
@@ -33,15 +33,17 @@ class Labels:
             return np.full(len(cells), UNLABELLED)
         labels, indices = distinct(cells, self._text_label if from_text else _typed_label)
         numbers = np.array([*map(self.number, labels), UNLABELLED])
-        classes = numbers[indices.fill_null(len(labels)).to_numpy()]
-        self._rows += int(np.count_nonzero(classes != UNLABELLED))
-        return classes
+        return self._count(numbers[indices.fill_null(len(labels)).to_numpy()])
+
+    def take(self, labels: Iterable[Hashable | None]) -> np.ndarray:
+        """The same for labels that have been read."""
+        return self._count(np.fromiter(map(self.number, labels), int))
 
     def look_continuous(self) -> bool:
         """Whether the labels so far are measurements rather than classes."""
         new = list(self.numbers)[len(self._known) :]
         if all(isinstance(label, int) for label in new):
-            return len(new) > max(MOST_WHOLE_NUMBERS, self._rows / 2)
+            return len(new) > max(MOST_WHOLE_NUMBERS, self.rows / 2)
         return len(new) > MOST_FRACTIONS and all(read_number(str(label)) for label in new)
 
     def number(self, label: Hashable | None) -> int:
@@ -51,6 +53,10 @@ class Labels:
     def lookup(self, numbers: np.ndarray) -> np.ndarray:
         """The labels that have `numbers`, with None for UNLABELLED."""
         return np.fromiter([*self.numbers, None], object)[numbers]
+
+    def _count(self, classes: np.ndarray) -> np.ndarray:
+        self.rows += int(np.count_nonzero(classes != UNLABELLED))
+        return classes
 
     def _text_label(self, text: str) -> Hashable | None:
         return self._known.get(text.strip(), label_from_text(text))

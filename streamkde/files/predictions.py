@@ -6,117 +6,143 @@ file until the end, and a run that fails leaves no half-written result.
 
 from __future__ import annotations
 
+import contextlib
+import functools
+import pickle
 import re
 import tempfile
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
-import pyarrow.parquet
-from xopen import xopen
 
+from streamkde.files import writers
 from streamkde.files.labels import UNLABELLED, Labels
-from streamkde.files.numbers import read_number
 
-# A spreadsheet would run a cell that starts like this. A lone sign is only a sign.
-FORMULA = re.compile(r"[=+\-@\t\r].", re.DOTALL)
+OWN_NAMES = re.compile(r"row|label|prediction|proba(_.*)?|class_\d+")
 
-Rows = tuple[np.ndarray, dict[str, np.ndarray], np.ndarray]  # Numbers, class numbers, proba.
+
+class Block(NamedTuple):
+    """The predictions of consecutive rows."""
+
+    ids: list[Any]
+    truth: np.ndarray  # Class numbers.
+    answers: np.ndarray
+    proba: np.ndarray  # By row and by the model's class, or by row and rank.
+    ranked: np.ndarray | None  # The class at each rank, as its position among the model's.
 
 
 class Predictions:
-    """Collects predictions in constant memory, to write them when all classes are known."""
+    """Collects predictions in constant memory, to write them when all classes are known.
 
-    def __init__(self) -> None:
-        self._batches = 0
+    `id` names a column for the rows' ids. With `top`, a row keeps so many of its classes.
+    """
+
+    def __init__(self, id: str | None = None, top: int | None = None) -> None:
+        self._id = "id" if id and OWN_NAMES.fullmatch(id) else id
+        self._top = top
+        self._blocks = 0
         self._any_label = False
+        self._id_types: set[type] = set()
+        self._failure: OSError | None = None
 
     def __enter__(self) -> Self:
         self._waiting = tempfile.TemporaryFile()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._waiting.close()
+        with contextlib.suppress(OSError):  # A full disk has been reported by `write`.
+            self._waiting.close()
 
-    def add(self, truth: np.ndarray, answers: np.ndarray, proba: np.ndarray) -> None:
+    def add(
+        self, truth: np.ndarray, answers: np.ndarray, proba: np.ndarray, ids: Iterable[Any] = ()
+    ) -> None:
         """Keep the next rows. `proba` has a column for each class known so far."""
-        for array in (truth, answers, proba):
-            np.save(self._waiting, array)
-        self._batches += 1
+        ranked = None
+        if self._top:
+            ranked = np.argsort(-proba, axis=1, kind="stable")[:, : self._top]
+            proba = np.take_along_axis(proba, ranked, axis=1)
+        block = Block(list(ids) if self._id else [], truth, answers, proba, ranked)
+        self._blocks += 1
         self._any_label |= bool((truth != UNLABELLED).any())
+        self._id_types.update(map(type, block.ids))
+        try:
+            if not self._failure:
+                pickle.dump(block, self._waiting)
+        except OSError as error:  # The run goes on, since its model may yet be saved.
+            self._failure = OSError(error.errno, f"{error.strerror}, in {tempfile.gettempdir()}")
 
     def write(self, path: str, labels: Labels, classes: Sequence[Hashable]) -> None:
         """Write to `path`, or to standard output for `-`. Its suffixes give the format."""
-        suffixes = set(Path(path.lower()).suffixes[-2:])
-        rows = self._rows(len(classes))
-        with xopen(path, "wb", threads=0) as file:
-            if suffixes & {".jsonl", ".ndjson", ".json"}:
-                _write_json_lines(file, rows, labels, classes)
-            elif ".parquet" in suffixes:
-                tables = _tables(rows, _typed(list(labels.numbers)), classes)
-                _write_tables(tables, lambda schema: pyarrow.parquet.ParquetWriter(file, schema))
+        form = writers.format_of(path)
+        with writers.open_output(path) as file:
+            if self._failure:
+                raise self._failure
+            if form == writers.JSON:
+                self._write_json_lines(file, labels, classes)
             else:
-                tables = _tables(rows, pa.array(map(_inert, labels.numbers), pa.string()), classes)
-                options = pyarrow.csv.WriteOptions(delimiter="\t" if ".tsv" in suffixes else ",")
-                _write_tables(
-                    tables,
-                    lambda schema: pyarrow.csv.CSVWriter(file, schema, write_options=options),
-                )
+                writers.write_tables(file, form, self._tables(labels, classes, form))
 
-    def _rows(self, classes: int) -> Iterator[Rows]:
+    def _read(self, classes: int) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray], Block]]:
+        """Row numbers, the columns that hold class numbers, and the block at its full width."""
         self._waiting.seek(0)
-        done = 0
-        for _ in range(self._batches):
-            truth, answers, proba = (np.load(self._waiting) for _ in range(3))
-            named = ({"label": truth} if self._any_label else {}) | {"prediction": answers}
-            proba = np.pad(proba, ((0, 0), (0, classes - proba.shape[1])))
-            yield np.arange(len(truth)) + done + 1, named, proba
-            done += len(truth)
+        done, width = 0, min(self._top or classes, classes)
+        for _ in range(self._blocks):
+            block = pickle.load(self._waiting)
+            padding = ((0, 0), (0, width - block.proba.shape[1]))
+            block = block._replace(proba=np.pad(block.proba, padding))
+            if block.ranked is not None:  # A class with no chance is not among the top.
+                ranked = np.where(block.proba > 0, np.pad(block.ranked, padding), UNLABELLED)
+                block = block._replace(ranked=ranked)
+            named = {"label": block.truth} if self._any_label else {}
+            yield (
+                np.arange(len(block.truth)) + done + 1,
+                named | {"prediction": block.answers},
+                block,
+            )
+            done += len(block.truth)
+
+    def _write_json_lines(
+        self, file: IO[bytes], labels: Labels, classes: Sequence[Hashable]
+    ) -> None:
+        # Keys are text in JSON: true, 1, spam.
+        keys = [c if isinstance(c, str) else msgspec.json.encode(c).decode() for c in classes]
+        for numbers, named, block in self._read(len(classes)):
+            ranked = block.ranked
+            orders = [range(len(keys))] * len(numbers) if ranked is None else ranked.tolist()
+            columns = {
+                "row": numbers.tolist(),
+                **({self._id: block.ids} if self._id else {}),
+                **{name: labels.lookup(column).tolist() for name, column in named.items()},
+                "proba": [
+                    {keys[c]: p for c, p in zip(order, row, strict=True) if c != UNLABELLED}
+                    for order, row in zip(orders, block.proba.tolist(), strict=True)
+                ],
+            }
+            rows = zip(*columns.values(), strict=True)
+            records = [dict(zip(columns, row, strict=True)) for row in rows]
+            file.write(msgspec.json.Encoder().encode_lines(records))
+
+    def _tables(self, labels: Labels, classes: Sequence[Hashable], form: str) -> Iterator[pa.Table]:
+        array = functools.partial(writers.to_column, form=form)
+        label_types = set(map(type, labels.numbers))
+        names, own = array(list(labels.numbers), label_types), array(list(classes), label_types)
+        for numbers, named, block in self._read(len(classes)):
+            columns = [("row", numbers)]
+            if self._id:
+                columns.append((self._id, array(block.ids, self._id_types)))
+            columns += [(name, _look_up(names, column)) for name, column in named.items()]
+            for position, proba in enumerate(block.proba.T):
+                if block.ranked is None:
+                    columns.append((f"proba_{classes[position]}", proba))
+                else:
+                    ranked = _look_up(own, block.ranked[:, position])
+                    columns += [(f"class_{position + 1}", ranked), (f"proba_{position + 1}", proba)]
+            header, cells = zip(*columns, strict=True)
+            yield pa.table(list(cells), list(header))
 
 
-def _write_json_lines(
-    file: IO[bytes], rows: Iterable[Rows], labels: Labels, classes: Sequence[Hashable]
-) -> None:
-    # Keys are text in JSON: true, 1, spam.
-    keys = [c if isinstance(c, str) else msgspec.json.encode(c).decode() for c in classes]
-    for numbers, named, proba in rows:
-        columns = {
-            "row": numbers.tolist(),
-            **{name: labels.lookup(column).tolist() for name, column in named.items()},
-            "proba": [dict(zip(keys, row, strict=True)) for row in proba.tolist()],
-        }
-        records = [
-            dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
-        ]
-        file.write(msgspec.json.Encoder().encode_lines(records))
-
-
-def _tables(
-    rows: Iterable[Rows], names: pa.Array, classes: Sequence[Hashable]
-) -> Iterator[pa.Table]:
-    for numbers, named, proba in rows:
-        labels = [names.take(pa.array(c, mask=c == UNLABELLED)) for c in named.values()]
-        header = ["row", *named, *(f"proba_{label}" for label in classes)]
-        yield pa.table([numbers, *labels, *proba.T], header)
-
-
-def _write_tables(tables: Iterator[pa.Table], open_writer: Any) -> None:
-    first = next(tables)
-    with open_writer(first.schema) as writer:
-        writer.write_table(first)
-        for table in tables:
-            writer.write_table(table)
-
-
-def _typed(labels: list[Hashable]) -> pa.Array:
-    """Labels in their own type, or as text if they have several."""
-    return pa.array(labels if len(set(map(type, labels))) == 1 else map(str, labels))
-
-
-def _inert(label: Hashable) -> str:
-    text = str(label)
-    return f"'{text}" if FORMULA.match(text) and not read_number(text) else text
+def _look_up(names: pa.Array, numbers: np.ndarray) -> pa.Array:
+    return names.take(pa.array(numbers, mask=numbers == UNLABELLED))

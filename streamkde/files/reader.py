@@ -1,36 +1,58 @@
-"""Read a source into batches of features, labels and weights."""
+"""Read a source into rows of features, labels and weights."""
 
 from __future__ import annotations
 
 import dataclasses
-import difflib
+import os
+from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from streamkde.files.batch import Batch
-from streamkde.files.cells import BadCell, Cells, Spelling
-from streamkde.files.columns import Column, Recogniser
-from streamkde.files.kinds import Categories
-from streamkde.files.labels import UNLABELLED, Labels
-from streamkde.files.objects import RIVER_TARGET
-from streamkde.files.source import RIVER, read_cells
-from streamkde.records import Role, Roles, fold, matching
+from streamkde.files.cells import BadCell, Cells, Records, Spelling
+from streamkde.files.clock import own_time, to_seconds
+from streamkde.files.dates import Times
+from streamkde.files.fields import ID, LABEL_TIME, TIME, Fields
+from streamkde.files.formats import river
+from streamkde.files.json_records import RecordDecoder
+from streamkde.files.labels import Labels
+from streamkde.files.paths import expand
+from streamkde.files.rows import Rows, objects
+from streamkde.files.source import read_blocks
+from streamkde.files.tables import TableDecoder
+from streamkde.records import Roles, fold
 
 # Rows of JSON after which a field that was named, and has not come, is taken for a mistake.
 PATIENCE = 100_000
-SHOWN_NAMES = 12
-SHOWN_CHARACTERS = 60
+
+Source = str | os.PathLike[str]
+Decoded = tuple[Cells | Records, TableDecoder | RecordDecoder]
 
 
 class Reader:
     """Reads a source once, in constant memory. Any fault raises a ValueError that names its line.
 
-    `source` is a path, `-` for standard input, or `river:Name`. `features` and `classes` are a
-    trained model's, and hold for the file too. With `only_features`, other columns are ignored.
+    Parameters
+    ----------
+    source
+        A file, a folder or a pattern, or a list of them; `-` for standard input; or `river:Name`.
+    roles
+        Which columns are the label and the weight, and which are left out.
+    spelling
+        The encoding, decimal mark and date format, where the file leaves doubt.
+    limit
+        The most rows to read.
+    features, classes
+        A trained model's, which hold for the file too.
+    only_features
+        Whether to leave out a table's columns that are not among `features`.
+    id, time, label_time
+        The columns that name each row, and say when it happened and when its label came. Only the
+        time is a feature. By default it is a column of times that the rows are in order of.
 
+    Examples
+    --------
     >>> reader = Reader("river:Bananas", limit=1)
     >>> list(reader.records())
     [{'1': 1.617466, '2': -0.919233, 'label': False}]
@@ -40,7 +62,7 @@ class Reader:
 
     def __init__(
         self,
-        source: str,
+        source: Source | Sequence[Source],
         roles: Roles | None = None,
         spelling: Spelling | None = None,
         *,
@@ -48,146 +70,114 @@ class Reader:
         features: Mapping[str, str] | None = None,
         classes: Sequence[Hashable] = (),
         only_features: bool = False,
+        id: str | None = None,
+        time: str | None = None,
+        label_time: str | None = None,
     ) -> None:
-        self.source = str(source)
-        self.name = "standard input" if source == "-" else self.source
+        sources = [str(source)] if isinstance(source, str | os.PathLike) else list(map(str, source))
+        self.files = expand(sources)
+        self.name = self._file = _shown(sources[0]) + f" to {sources[-1]}" * (len(sources) > 1)
         self.roles = roles or Roles()
-        if self.source.startswith(RIVER) and self.roles.target is None:
-            self.roles = dataclasses.replace(self.roles, target=RIVER_TARGET)
-        self.columns: dict[str, Column] = {}
+        if sources[0].startswith(river.PREFIX) and self.roles.target is None:
+            self.roles = dataclasses.replace(self.roles, target=river.TARGET)
+        given = {ID: id, TIME: time, LABEL_TIME: label_time}
+        self.purposes = {purpose: name for purpose, name in given.items() if name}
+        self._fields = Fields(self.roles, self.purposes, features or {}, only_features)
+        self.columns = self._fields.columns
         self.labels = Labels(classes)
         self.rows = 0
         self.header_line = 1
-        spelling = spelling or Spelling()
-        self._recogniser = Recogniser(spelling)
+        self.passed_over: Counter[str] = Counter()  # Rows that were no data, by what they were.
+        self.time = time  # Given, or found in the first rows.
+        self._spelling = spelling or Spelling()
         self._limit = limit
-        self._known = dict(features or {})
-        self._only_features = only_features
-        expected = [self.roles.target] if self.roles.target else list(self._known)
-        self._unread = read_cells(self.source, expected, spelling.encoding)
+        self._expected = [self.roles.target] if self.roles.target else [*map(str, features or ())]
+        self._unit = "line"
 
-    def __iter__(self) -> Iterator[Batch]:
-        try:
-            yield from map(self._batch, self._cells())
-            if not self.rows:
-                raise ValueError("there are no rows")
-            self._check_names()
-        except ValueError as error:
-            raise ValueError(f"{self.name}: {error}") from None
+    def __iter__(self) -> Iterator[Rows]:
+        for block, decoder in self._decode(live=False):
+            size, id = len(block.places), self._fields.find(ID, decoder.names)
+            if self.time is None and self.rows == size:
+                kinds = {name: column.describe() for name, column in self.columns.items()}
+                times = (name for name in decoder.names if kinds.get(name) == Times.name)
+                self.time = own_time({name: decoder.column(name) for name in times})
+            time = self._fields.find(TIME, decoder.names) or self.time
+            yield Rows(
+                decoder.features,
+                decoder.classes,
+                decoder.weights,
+                np.arange(self.rows - size, self.rows) + 1,
+                block.places,
+                objects(decoder.written(id)) if id else np.full(size, None),
+                self._seconds(time, block, decoder),
+                self._seconds(self._fields.find(LABEL_TIME, decoder.names), block, decoder),
+            )
 
     def records(self) -> Iterator[dict[str, Any]]:
-        """Each row as a dict of plain values under the source's names, without its empty cells."""
-        for batch in self:
-            more = {}
-            for name, column in self.columns.items():
-                if column.role is Role.LABEL:
-                    more[name] = self.labels.lookup(batch.classes).tolist()
-                elif column.role is Role.WEIGHT:
-                    more[name] = batch.weights.tolist()
-            yield from batch.dicts(more)
+        """Each row as a dict under the source's names. From a pipe, rows are given as they come.
 
-    def _cells(self) -> Iterator[Cells]:
-        for cells in self._unread:
-            if self._limit is not None and self.rows + len(cells.places) >= self._limit:
-                yield cells.head(self._limit - self.rows)
-                return
-            yield cells
+        An empty cell is None, and a time is ISO 8601. A JSON record keeps its own keys and values.
+        """
+        for _, decoder in self._decode(live=True):
+            yield from decoder.records()
 
-    def _batch(self, cells: Cells) -> Batch:
-        cells = self._with_known_names(cells)
-        rows = len(cells.places)
-        self.rows += rows
-        self.header_line = cells.header_line
-        self._meet_columns(cells)
-        features = {}
-        classes, weights = np.full(rows, UNLABELLED), np.ones(rows)
-        for name, raw in cells.columns.items():
-            column = self.columns[name]
-            try:
-                if column.role is Role.LABEL:
-                    classes = self._read_labels(name, raw, from_text=bool(cells.separator))
-                elif column.role is Role.WEIGHT:
-                    weights = self._read_weights(column, raw)
-                elif column.role is not Role.IGNORED and self._settle(name, raw):
-                    features[name] = self._read_values(column, raw)
-            except BadCell as bad:
-                value = repr(raw[bad.row].as_py())[:SHOWN_CHARACTERS]
-                place = f"{cells.unit} {cells.places[bad.row]}, column {name!r}"
-                raise ValueError(f"{place}: {value} {bad}") from None
-        return Batch(features, classes, weights)
+    def fault(self, place: int, problem: object) -> ValueError:
+        """An error that names the file being read, and the line or row at `place`."""
+        return ValueError(f"{self._file}: {self._unit} {place}: {problem}")
 
-    def _with_known_names(self, cells: Cells) -> Cells:
-        """Spell the names of the model's features as the model does."""
-        absent = {fold(name): name for name in self._known if name not in cells.columns}
-        columns = {
-            name if name in self._known else absent.pop(fold(name), name): raw
-            for name, raw in cells.columns.items()
-        }
-        return cells._replace(columns=columns)
+    def _decode(self, live: bool) -> Iterator[Decoded]:
+        tables = TableDecoder(self._fields, self.labels, self._spelling)
+        records = RecordDecoder(self._fields, self.labels, self._spelling)
+        try:
+            for block in self._blocks(live):
+                if isinstance(block, Cells):
+                    self.header_line = block.header_line
+                    self.passed_over.update(block.passed_over)
+                    tables.read(block)
+                else:
+                    records.read(block)
+                    if self.rows - len(block.places) <= PATIENCE < self.rows:
+                        self._fields.check(tuple(self.columns))
+                self._check_labels()
+                yield block, tables if isinstance(block, Cells) else records
+            self._file = self.name
+            if not self.rows:
+                raise ValueError("there are no rows")
+            self._fields.check(tuple(self.columns))
+        except ValueError as error:
+            raise ValueError(f"{self._file}: {error}") from None
 
-    def _meet_columns(self, cells: Cells) -> None:
-        for name, role in self.roles.assign(tuple(cells.columns)).items():
-            unwanted = self._only_features and name not in self._known and role is not Role.LABEL
-            self.columns.setdefault(name, Column(Role.IGNORED if unwanted else role))
-        if cells.all_columns or self.rows > PATIENCE:
-            self._check_names()
-        unsettled = [
-            raw
-            for name, raw in cells.columns.items()
-            if self.columns[name].role in (Role.FEATURE, Role.WEIGHT)
-            and self.columns[name].kind is None
-        ]
-        self._recogniser.study(cells, unsettled)
+    def _blocks(self, live: bool) -> Iterator[Cells | Records]:
+        for file in self.files:
+            self._file = _shown(file)
+            for block in read_blocks(file, self._expected, self._spelling.encoding, live):
+                if self._limit is not None:
+                    block = block.head(self._limit - self.rows)
+                self.rows += len(block.places)
+                self._unit = block.unit
+                yield block
+                if self.rows == self._limit:
+                    return
 
-    def _settle(self, name: str, raw: pa.Array) -> bool:
-        """Give a feature its kind, if it has none. False while it has shown no value."""
-        column = self.columns[name]
-        if column.kind is None and column.role is Role.CATEGORY:
-            column.kind = Categories()
-        column.kind = column.kind or self._recogniser.recognise(raw, self._known.get(name))
-        return column.kind is not None and raw.null_count < len(raw)
+    def _seconds(self, name: str | None, block: Cells | Records, decoder: Any) -> np.ndarray:
+        if name is None or name not in decoder.names:
+            return np.full(len(block.places), np.nan)
+        strict = self._fields.is_named(name)  # A column that was only found may hold anything.
+        try:
+            return to_seconds(decoder.column(name), self._spelling.date_format, strict)
+        except BadCell as bad:
+            error = bad.located(block, name, decoder.written(name)[bad.row])
+            raise ValueError(f"{self._file}: {error}") from None
 
-    def _read_values(self, column: Column, raw: pa.Array) -> pa.Array:
-        assert column.kind is not None
-        values = column.kind.read(raw)
-        column.values += len(values) - values.null_count
-        return values
-
-    def _read_weights(self, column: Column, raw: pa.Array) -> np.ndarray:
-        if raw.null_count == len(raw):
-            return np.ones(len(raw))
-        column.kind = column.kind or self._recogniser.numbers()
-        weights = self._read_values(column, raw).fill_null(1).to_numpy().astype(float)
-        if (weights < 0).any():
-            raise BadCell(int(np.argmax(weights < 0)), "is negative, and a weight cannot be")
-        return weights
-
-    def _read_labels(self, name: str, raw: pa.Array, from_text: bool) -> np.ndarray:
-        classes = self.labels.read(raw, from_text)
-        self.columns[name].values += int(np.count_nonzero(classes != UNLABELLED))
-        if fold(name) not in map(fold, self.roles.categorical) and self.labels.look_continuous():
+    def _check_labels(self) -> None:
+        target = self.roles.target or ""
+        if fold(target) not in map(fold, self.roles.categorical) and self.labels.look_continuous():
             raise ValueError(
-                f"the target {name!r} looks continuous, with {len(self.labels.numbers):,} "
+                f"the target {target!r} looks continuous, with {len(self.labels.numbers):,} "
                 f"different numbers in {self.rows:,} rows, and streamkde predicts classes; cut it "
                 "into a few ranges, or name it in --categorical if each number is a class"
             )
-        return classes
-
-    def _check_names(self) -> None:
-        """Refuse a name that no column has, as a typing error would let the label in."""
-        names = tuple(self.columns)
-        for name, role in self.roles.named():
-            if not matching(name, role, names):
-                raise ValueError(f"no column is named {name!r}; {_suggest(name, names)}")
-        if self._known and self._known.keys().isdisjoint(names):
-            name = next(iter(self._known))
-            raise ValueError(
-                f"no column is a feature of the model, such as {name!r}; {_suggest(name, names)}"
-            )
 
 
-def _suggest(name: str, names: tuple[str, ...]) -> str:
-    if close := difflib.get_close_matches(name, names, n=1):
-        return f"did you mean {close[0]!r}?"
-    shown = ", ".join(repr(name[:SHOWN_CHARACTERS]) for name in names[:SHOWN_NAMES])
-    return f"the columns are {shown}{', ...' if len(names) > SHOWN_NAMES else ''}"
+def _shown(source: str) -> str:
+    return "standard input" if source == "-" else source

@@ -2,55 +2,84 @@
 
 from __future__ import annotations
 
+import contextlib
+import io
 import lzma
-import re
+import shutil
+import tempfile
+import zipfile
 import zlib
 from collections.abc import Collection, Iterator
-from typing import Any
+from typing import IO, Any
+from xml.etree.ElementTree import ParseError
 
 import pyarrow as pa
 from xopen import xopen
 
-from streamkde.files.cells import Cells
-from streamkde.files.delimited import read_delimited
-from streamkde.files.lines import Lines
-from streamkde.files.objects import read_json_lines, read_river
-from streamkde.files.parquet import MAGIC, read_parquet
+from streamkde.files.cells import Cells, Records
+from streamkde.files.formats import arff, objects, parquet, river, workbook
+from streamkde.files.formats.delimited import read_delimited
+from streamkde.files.formats.lines import Lines
+from streamkde.files.paths import split_sheet
 
-RIVER = "river:"
-ZIP_MAGIC = b"PK\x03\x04"
-JSON_ARRAY = re.compile(r"\s*\[\s*{")
-# A stray first line does not hide the format, and so gets the message that fits.
-JSON_OBJECT = re.compile(r"""\s*(.*\n\s*(?={"))?{\s*["}]""")
-# Enough to pass blank lines at the top of a file.
-OPENING = 4096
+# Enough to pass the comments at the top of an ARFF file.
+OPENING = 1 << 16
+DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, ParseError)
 
 
-def read_cells(source: str, expected: Collection[str], encoding: str | None) -> Iterator[Cells]:
-    """The cells of a path, of `-` or of `river:Name`. `expected` names help to find a header."""
-    if source.startswith(RIVER):
-        return read_river(source.removeprefix(RIVER))
-    return _read_file(source, expected, encoding)
+def read_blocks(
+    source: str, expected: Collection[str], encoding: str | None, live: bool
+) -> Iterator[Cells | Records]:
+    """The rows of a file, of `-` or of `river:Name`. `expected` names help to find a header.
 
-
-def _read_file(source: str, expected: Collection[str], encoding: str | None) -> Iterator[Cells]:
-    with xopen(source, "rb", threads=0) as stream:
+    With `live`, the rows of a pipe are given as they come.
+    """
+    if source.startswith(river.PREFIX):
+        yield from river.read_river(source.removeprefix(river.PREFIX))
+        return
+    path, sheet = split_sheet(source)
+    stream: Any
+    with xopen(path, "rb", threads=0) as stream:
         try:
-            yield from _read_stream(stream, expected, encoding)
-        except (EOFError, OSError, zlib.error, lzma.LZMAError, pa.ArrowException) as error:
+            start = stream.peek(len(parquet.MAGIC))
+            if start.startswith(parquet.MAGIC):
+                with _seekable(stream) as file:
+                    yield from parquet.read_parquet(file, path)
+            elif start.startswith(workbook.MAGIC):
+                with _seekable(stream) as file:
+                    yield from workbook.read_workbook(file, expected, sheet)
+            elif start.startswith(workbook.OLD_MAGIC):
+                raise ValueError("this workbook is .xls or has a password; save it as plain .xlsx")
+            else:
+                is_pipe = _is_uncompressed(stream) and not stream.seekable()
+                yield from _read_text(Lines(stream, encoding, live and is_pipe), expected)
+        except pa.ArrowNotImplementedError as error:
+            raise ValueError(f"a column has a type that cannot be read: {error}") from None
+        except (*DAMAGE, pa.ArrowException) as error:
             raise ValueError(f"the file is damaged or cut short: {error}") from None
 
 
-def _read_stream(stream: Any, expected: Collection[str], encoding: str | None) -> Iterator[Cells]:
-    start = stream.peek(len(MAGIC))
-    if start.startswith(MAGIC):
-        return read_parquet(stream)
-    if start.startswith(ZIP_MAGIC):
-        raise ValueError("this is a workbook or a zip archive; save or unpack the table as CSV")
-    lines = Lines(stream, encoding)
-    opening = "".join(lines.peek(OPENING))
-    if JSON_ARRAY.match(opening):
-        raise ValueError("this is a JSON array; write one object a line, as `jq -c '.[]'` does")
-    if JSON_OBJECT.match(opening):
-        return read_json_lines(lines)
+def _read_text(lines: Lines, expected: Collection[str]) -> Iterator[Cells | Records]:
+    opening = lines.peek(OPENING)
+    if objects.DOCUMENT_OPENING.match(opening):
+        return objects.read_json_document(lines)
+    if objects.LINES_OPENING.match(opening):
+        return objects.read_json_lines(lines)
+    if arff.OPENING.match(opening):
+        return arff.read_arff(lines)
     return read_delimited(lines, expected)
+
+
+def _is_uncompressed(stream: IO[bytes]) -> bool:
+    return isinstance(getattr(stream, "raw", None), io.FileIO)
+
+
+@contextlib.contextmanager
+def _seekable(stream: IO[bytes]) -> Iterator[IO[bytes]]:
+    """For formats whose index is at the end, a pipe or a compressed file is copied to disk."""
+    if _is_uncompressed(stream) and stream.seekable():
+        yield stream
+        return
+    with tempfile.TemporaryFile() as copy:
+        shutil.copyfileobj(stream, copy)
+        yield copy

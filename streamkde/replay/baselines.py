@@ -7,6 +7,8 @@ import numpy as np
 from streamkde.replay.schedule import Steps
 from streamkde.replay.scores import NO_ANSWER, Answers
 
+BASELINES = ("majority class", "previous label")
+
 
 class PreviousLabel:
     """Answers the last label learned."""
@@ -15,7 +17,7 @@ class PreviousLabel:
         self._last = NO_ANSWER
 
     def answer(self, steps: Steps) -> Answers:
-        answers, self._last = _latest(steps.batch.classes, steps.learn, self._last)
+        answers, self._last = _latest(steps.rows.classes, steps.learn, self._last)
         return Answers(answers[steps.predict])
 
 
@@ -27,7 +29,7 @@ class MajorityClass:
         self._leader = NO_ANSWER
 
     def answer(self, steps: Steps) -> Answers:
-        classes, learn = np.maximum(steps.batch.classes, 0), steps.learn
+        classes, learn = np.maximum(steps.rows.classes, 0), steps.learn
         added = np.bincount(classes[learn], minlength=max(classes.max() + 1, len(self._counts)))
         counts = np.pad(self._counts, (0, len(added) - len(self._counts)))
         own = counts[classes] + earlier_of_same_class(classes, learn)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from river import forest, linear_model, naive_bayes, neighbors, preprocessing, tree
 
+from streamkde.replay.peer_features import Extractor, Features, OneHot
 from streamkde.replay.schedule import Steps
 from streamkde.replay.scores import NO_ANSWER, Answers
 
@@ -16,69 +16,71 @@ from streamkde.replay.scores import NO_ANSWER, Answers
 class Peer:
     """A river classifier, taken through the same steps one row at a time."""
 
-    def __init__(self, build: Callable[[list], Any], encode: Callable = dict) -> None:
-        """`build` makes the classifier, given the names of the first rows' categories."""
-        self._build = build
-        self._model: Any = None
+    def __init__(
+        self, model: Any, encode: Callable[[Features], Mapping], kinds: Callable[[], Mapping]
+    ) -> None:
+        self._model = model
         self._encode = encode
+        self._kinds = kinds
+        self._extractor = Extractor()
+        self._classes = 1
 
     def answer(self, steps: Steps) -> Answers:
-        if self._model is None:
-            features = steps.batch.features
-            self._model = self._build([n for n in features if features[n].type == pa.string()])
-        answers, probabilities = [], []
-        columns = (steps.batch.classes.tolist(), steps.predict.tolist(), steps.learn.tolist())
-        rows = map(self._encode, steps.batch.dicts())
-        for x, y, predict, learn in zip(rows, *columns, strict=True):
+        rows, kinds = steps.rows, self._kinds()
+        answers: list[int] = []
+        self._classes = max(self._classes, rows.classes.max() + 1)
+        by_number = np.zeros((np.count_nonzero(steps.predict), self._classes))
+        columns = (rows.classes.tolist(), steps.predict.tolist(), steps.learn.tolist())
+        for raw, y, predict, learn in zip(rows.dicts(), *columns, strict=True):
+            x = self._encode(self._extractor.extract(raw, kinds, new=predict))
             if predict:
                 proba: dict[Any, float] = self._model.predict_proba_one(x)
+                by_number[len(answers), list(proba)] = list(proba.values())
                 answers.append(max(proba, key=proba.__getitem__, default=NO_ANSWER))
-                probabilities.append(proba.get(y, 0.0))
             if learn:
                 self._model.learn_one(x, y)
-        return Answers(np.array(answers, int), np.array(probabilities))
+        return Answers.with_proba(np.array(answers, int), rows.classes[steps.predict], by_number)
 
 
-def usual_peers() -> dict[str, Peer]:
-    """Trees take categories as they are. Neighbours and regression get them one-hot and scaled."""
-    scaler = preprocessing.StandardScaler
-    return {
-        "adaptive random forest": Peer(
-            lambda names: forest.ARFClassifier(seed=1, nominal_attributes=names)
-        ),
-        "Hoeffding tree": Peer(
-            lambda names: tree.HoeffdingTreeClassifier(nominal_attributes=names)
-        ),
-        "nearest neighbours": Peer(
-            lambda _: scaler() | neighbors.KNNClassifier(engine=neighbors.SWINN(seed=1)), OneHot()
-        ),
-        "softmax regression": Peer(lambda _: scaler() | linear_model.SoftmaxRegression(), OneHot()),
-        "Gaussian naive Bayes": Peer(lambda _: naive_bayes.GaussianNB(), _numbers),
+def usual_peers(kinds: Callable[[], Mapping[str, str]]) -> dict[str, Peer]:
+    """Each with the features that suit it. `kinds` tells what the model takes each field for."""
+    # The trees keep this very set, which grows. If it starts empty, they take only numbers.
+    nominal = {name for name, kind in kinds().items() if kind in ("category", "time")}
+    one_hot = OneHot()
+    neighbour_scaler, regression_scaler = (preprocessing.StandardScaler() for _ in range(2))
+
+    def for_trees(row: Features) -> dict:
+        categories = row.categories if nominal else {}
+        nominal.update(categories)
+        return row.numbers | categories | row.dense_words()
+
+    def for_neighbours(row: Features) -> dict:
+        numbers = _scaled(neighbour_scaler, row.numbers)
+        return numbers | one_hot.encode(row.categories) | row.dense_words()
+
+    def for_regression(row: Features) -> dict:
+        # At river's default rate, it would take very long to learn from TF-IDF's small values.
+        words = dict.fromkeys(row.words, 1)
+        return _scaled(regression_scaler, row.numbers) | row.indicators() | words
+
+    nearest = neighbors.KNNClassifier(engine=neighbors.SWINN(seed=1))
+    trees: dict[str, Any] = {"nominal_attributes": nominal}
+    peers: dict[str, tuple[Any, Callable[[Features], Mapping]]] = {
+        "adaptive random forest": (forest.ARFClassifier(seed=1, **trees), for_trees),
+        "Hoeffding tree": (tree.HoeffdingTreeClassifier(**trees), for_trees),
+        "nearest neighbours": (nearest, for_neighbours),
+        "softmax regression": (linear_model.SoftmaxRegression(), for_regression),
     }
+    if {"text", "list"}.isdisjoint(kinds().values()) and "number" in kinds().values():
+        peers["Gaussian naive Bayes"] = naive_bayes.GaussianNB(), lambda row: row.numbers
+    else:
+        peers["multinomial naive Bayes"] = (
+            naive_bayes.MultinomialNB(),
+            lambda row: {**row.counts, **row.indicators()} or {"": 1},  # It fails on an empty row.
+        )
+    return {name: Peer(model, encode, kinds) for name, (model, encode) in peers.items()}
 
 
-def _numbers(x: dict[str, Any]) -> dict[str, float]:
-    """For naive Bayes, which a one-hot column that is constant within a class would ruin."""
-    return {name: value for name, value in x.items() if not isinstance(value, str)}
-
-
-class OneHot:
-    """A 0 or 1 for each category seen so far."""
-
-    # A column of ids would otherwise make each row as long as the stream.
-    MOST_CATEGORIES = 32
-
-    def __init__(self) -> None:
-        self._seen: dict[str, dict[str, None]] = {}
-
-    def __call__(self, x: dict[str, Any]) -> dict[str, float]:
-        encoded = {}
-        for name, value in x.items():
-            if not isinstance(value, str):
-                encoded[name] = float(value)
-                continue
-            seen = self._seen.setdefault(name, {})
-            if len(seen) < self.MOST_CATEGORIES:
-                seen[value] = None
-            encoded.update({f"{name}={category}": float(category == value) for category in seen})
-        return encoded
+def _scaled(scaler: preprocessing.StandardScaler, numbers: dict[Any, float]) -> dict:
+    scaler.learn_one(numbers)
+    return scaler.transform_one(numbers)

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from streamkde.files.labels import UNLABELLED, Labels
+from streamkde.files import Reader, Rows
+from streamkde.files.labels import UNLABELLED
 from streamkde.replay.schedule import Steps
 from streamkde.replay.scores import Answers, Calibration
 
@@ -17,39 +18,45 @@ if TYPE_CHECKING:
 class Player:
     """Takes a model through steps in one compiled call, and numbers its answers."""
 
-    def __init__(self, model: DensityClassifier, labels: Labels) -> None:
+    def __init__(self, model: DensityClassifier, reader: Reader) -> None:
         self.calibration = Calibration()
         self.proba = np.empty((0, 0))  # Of the last steps: (rows predicted, model's classes).
         self._model = model
-        self._labels = labels
+        self._reader = reader
+        self._labels = reader.labels
 
     def answer(self, steps: Steps) -> Answers:
-        batch, model = steps.batch, self._model
-        y = self._labels.lookup(batch.classes)
-        proba = model.process_many(
-            batch.table(), y, batch.weights, predict=steps.predict, learn=steps.learn
-        )
+        rows, model = steps.rows, self._model
+        y = self._labels.lookup(rows.classes)
+        try:
+            proba = model.process_many(
+                rows.table(), y, rows.weights, predict=steps.predict, learn=steps.learn
+            )
+        except (TypeError, ValueError):
+            self._name_bad_row(rows.take(np.flatnonzero(steps.predict)))
+            raise
         self.proba = proba if steps.predict.all() else proba[steps.predict]
-        answers = self._numbers(model.decide_many(self.proba))
-        truth_probability = self._weigh(batch.classes[steps.predict])
+        decisions = self._numbers(model.decide_many(self.proba))
+        classes, truth = self._numbers(list(model.classes)), rows.classes[steps.predict]
+        by_number = np.zeros((len(truth), max(len(self._labels.numbers), 1)))
+        by_number[:, classes] = self.proba
+        confidence = by_number.max(axis=1)
+        scored = (truth != UNLABELLED) & (confidence > 0)
+        self.calibration.add(confidence[scored], (by_number.argmax(axis=1) == truth)[scored])
+        answers = Answers.with_proba(decisions, truth, by_number)
         if model.reject_cost is None:
-            return Answers(answers, truth_probability)
-        rejected = answers == self._labels.number(model.reject_label)
-        return Answers(answers, truth_probability, rejected)
+            return answers
+        return answers._replace(rejected=decisions == self._labels.number(model.reject_label))
 
     def _numbers(self, labels: list) -> np.ndarray:
         numbers = {label: self._labels.number(label) for label in dict.fromkeys(labels)}
         return np.fromiter(map(numbers.__getitem__, labels), int, len(labels))
 
-    def _weigh(self, truth: np.ndarray) -> np.ndarray:
-        """The probability given to each row's label. Calibration is counted on the way."""
-        if not self.proba.size:
-            return np.zeros(len(truth))
-        classes = self._numbers(list(self._model.classes))
-        column_of = np.full(len(self._labels.numbers), -1)
-        column_of[classes] = np.arange(len(classes))
-        rows, columns, best = np.arange(len(truth)), column_of[truth], self.proba.argmax(axis=1)
-        confidence = self.proba[rows, best]
-        scored = (truth != UNLABELLED) & (confidence > 0)
-        self.calibration.add(confidence[scored], (best == columns)[scored])
-        return np.where(columns >= 0, self.proba[rows, columns], 0.0)
+    def _name_bad_row(self, rows: Rows) -> None:
+        """Raise the model's error again, with the line of the first row that it refuses."""
+        any_label = next(iter(self._labels.numbers), 0)
+        for place, x in zip(rows.places, rows.dicts(), strict=True):
+            try:
+                self._model.check_one(x, any_label)
+            except (TypeError, ValueError) as error:
+                raise self._reader.fault(place, error) from None

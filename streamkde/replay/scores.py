@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamkde.files.labels import UNLABELLED
+from streamkde.replay.ranking import Ranking
 
 NO_ANSWER = UNLABELLED
 # As in river's CrossEntropy. It is what the first row of each class costs: 34.5.
@@ -24,6 +25,11 @@ class Answers(NamedTuple):
     classes: np.ndarray  # Class numbers, or NO_ANSWER while it knows no class.
     truth_probability: np.ndarray | None = None  # What it gave to each row's label.
     rejected: np.ndarray | bool = False
+    proba: np.ndarray | None = None  # By row and class number.
+
+    @classmethod
+    def with_proba(cls, classes: np.ndarray, truth: np.ndarray, proba: np.ndarray) -> Answers:
+        return cls(classes, proba[np.arange(len(truth)), truth], proba=proba)
 
 
 class Scores:
@@ -34,6 +40,7 @@ class Scores:
 
     def __init__(self) -> None:
         self.confusion: Counter[tuple[int, int]] = Counter()  # By (truth, answer).
+        self.ranking = Ranking()
         self.seconds = 0.0
         self._has_probabilities = False
         self._answered: Counter[int] = Counter()
@@ -50,6 +57,8 @@ class Scores:
         if answers.truth_probability is not None:
             self._has_probabilities = True
             loss = -np.log(np.maximum(answers.truth_probability, LEAST_PROBABILITY)) * scored
+        if answers.proba is not None and scored.any():
+            self.ranking.add(truth[scored], answers.proba[scored])
         self._accumulate([scored, answered, answered & (truth == answers.classes), loss])
         self.confusion.update(_count_pairs(truth[scored], answers.classes[scored]))
         self._answered.update(dict(enumerate(np.bincount(truth[answered]).tolist())))
@@ -60,21 +69,26 @@ class Scores:
 
     @property
     def accuracy(self) -> float | None:
-        return _ratio(self._totals[CORRECT], self._totals[ANSWERED])
+        return ratio(self._totals[CORRECT], self._totals[ANSWERED])
 
     @property
     def balanced_accuracy(self) -> float | None:
         """The mean, over classes, of the share of a class's rows that were answered rightly."""
         recalls = [self.confusion[c, c] / rows for c, rows in self._answered.items() if rows]
-        return _ratio(sum(recalls), len(recalls))
+        return ratio(sum(recalls), len(recalls))
 
     @property
     def log_loss(self) -> float | None:
-        return _ratio(self._totals[LOG_LOSS], self.scored) if self._has_probabilities else None
+        return ratio(self._totals[LOG_LOSS], self.scored) if self._has_probabilities else None
 
     @property
     def coverage(self) -> float | None:
-        return _ratio(self._totals[ANSWERED], self.scored)
+        return ratio(self._totals[ANSWERED], self.scored)
+
+    def log_loss_since(self, earlier: Scores) -> float | None:
+        """Over the rows that came after `earlier`, which is a copy of these scores."""
+        since = self._totals - earlier._totals
+        return ratio(since[LOG_LOSS], since[SCORED])
 
     def window(self, about: int) -> int:
         """The nearest number of rows over which a curve can average."""
@@ -123,7 +137,7 @@ class Calibration:
     @property
     def error(self) -> float | None:
         """The expected calibration error."""
-        return _ratio(np.abs(self.confidence - self.correct).sum(), self.rows.sum())
+        return ratio(np.abs(self.confidence - self.correct).sum(), self.rows.sum())
 
 
 def _count_pairs(first: np.ndarray, second: np.ndarray) -> dict[tuple[int, int], int]:
@@ -132,5 +146,6 @@ def _count_pairs(first: np.ndarray, second: np.ndarray) -> dict[tuple[int, int],
     return {divmod(pair, base): n for pair, n in zip(pairs.tolist(), counts.tolist(), strict=True)}
 
 
-def _ratio(part: float, whole: float) -> float | None:
+def ratio(part: float, whole: float) -> float | None:
+    """None where there is nothing to divide by."""
     return float(part / whole) if whole else None

@@ -15,10 +15,18 @@ import matplotlib
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
+from streamkde.archive.writing import write
 from streamkde.records import printable
 from streamkde.replay import Result, wording
 from streamkde.replay.result import MODEL
-from streamkde.report import density_charts, model_charts, score_charts
+from streamkde.report import (
+    confusion_chart,
+    density_charts,
+    model_charts,
+    probability_charts,
+    time_charts,
+)
+from streamkde.report.telling import telling_values
 
 LEADING_FEATURES = 4
 MOST_MISTAKES = 8
@@ -37,44 +45,53 @@ def write_report(result: Result, path: str | os.PathLike) -> None:
     environment.filters["printable"] = printable
     summary = result.summary()
     page = environment.get_template("page.html").render(
-        name=Path(summary["source"]).name,
+        name=Path(summary["source"]).name if summary["files"] == 1 else summary["source"],
+        changes=result.changes,
         summary=summary,
         wording=wording,
-        window=score_charts.window(result),
-        most_classes=score_charts.MOST_CLASSES,
+        window=time_charts.window(result),
+        most_classes=confusion_chart.MOST_CLASSES,
         many_classes=_many_classes(result),
         mistakes=_mistakes(result),
         scores=_score_charts(result) if summary["scored"] else None,
         model=_model_charts(result) if summary["classes"] else None,
     )
-    Path(path).write_text(page, encoding="utf-8")
+    write(path, page.encode(errors="backslashreplace"))
 
 
 def _many_classes(result: Result) -> bool:
-    return len(result.model.classes) > score_charts.FEW_CLASSES
+    return len(result.model.classes) > confusion_chart.FEW_CLASSES
 
 
 def _score_charts(result: Result) -> dict[str, Markup]:
     size = WHOLE if _many_classes(result) else HALF
-    return {
-        "accuracy": _svg(score_charts.plot_accuracy, result),
-        "log_loss": _svg(score_charts.plot_log_loss, result),
-        "confusion": _svg(score_charts.plot_confusion, result, size=size),
-        "calibration": _svg(score_charts.plot_calibration, result),
+    charts = {
+        "accuracy": _svg(time_charts.plot_accuracy, result),
+        "log_loss": _svg(time_charts.plot_log_loss, result),
+        "confusion": _svg(confusion_chart.plot_confusion, result, size=size),
+        "calibration": _svg(probability_charts.plot_calibration, result),
     }
+    if result.positive is not None:
+        charts["precision_recall"] = _svg(probability_charts.plot_precision_recall, result)
+    if result.staleness and result.staleness.frozen:
+        charts["staleness"] = _svg(time_charts.plot_staleness, result)
+    return charts
 
 
 def _model_charts(result: Result) -> dict[str, Any]:
     importances = result.model.feature_importances
     ranked = sorted(importances, key=lambda name: -importances[name])
-    shown = (name for name in ranked if density_charts.values_by_class(result, name))
+    shown = (name for name in ranked if density_charts.can_draw(result, name))
+    densities = {}
+    for name in itertools.islice(shown, LEADING_FEATURES):
+        densities[name] = _svg(density_charts.plot_densities, result, name)
+        if density_charts.has_hours(result, name):
+            densities[f"{name}, by time of day"] = _svg(density_charts.plot_hours, result, name)
     return {
-        "features": _svg(model_charts.plot_features, result.model),
+        "features": _svg(model_charts.plot_importances, importances),
         "estimators": _svg(model_charts.plot_estimators, result.model),
-        "densities": {
-            name: _svg(density_charts.plot_densities, result, name)
-            for name in itertools.islice(shown, LEADING_FEATURES)
-        },
+        "telling": telling_values(result, importances),
+        "densities": densities,
     }
 
 

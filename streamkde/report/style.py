@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from streamkde.records import printable
 
@@ -50,3 +51,10 @@ def legend(ax: Axes, handles: list, names: list[str]) -> None:
         borderaxespad=0.2,
         columnspacing=1.2,
     )
+
+
+def use_dates(ax: Axes) -> None:
+    """Mark the x axis with a few short dates."""
+    locator = AutoDateLocator(minticks=3, maxticks=7)
+    ax.xaxis.set_major_locator(locator)
+    ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))

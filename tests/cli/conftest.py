@@ -4,6 +4,7 @@ import sys
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from streamkde.cli import main
@@ -22,7 +23,7 @@ class Ran(NamedTuple):
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, capfd):
-    """Run a command line in a folder with shop.csv, and its halves first.csv and second.csv."""
+    """Run a command line in a folder with shop.csv, its halves, and orders.csv, which has times."""
     random = np.random.default_rng(0)
     labels = ["ok", "fraud"]
     rows = [
@@ -31,6 +32,10 @@ def run(tmp_path, monkeypatch, capfd):
     ]
     for name, part in {"shop": rows, "first": rows[:200], "second": rows[200:]}.items():
         (tmp_path / f"{name}.csv").write_text("id,amount,zip,label\n" + "".join(part))
+    orders = pd.read_csv(tmp_path / "shop.csv")
+    orders["placed"] = pd.date_range("2024-01-01", periods=len(orders), freq="h")
+    orders["reported"] = (orders["placed"] + pd.Timedelta("1D")).where(orders["label"] == "fraud")
+    orders.to_csv(tmp_path / "orders.csv", index=False)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
 

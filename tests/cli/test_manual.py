@@ -3,7 +3,8 @@ from pathlib import Path
 
 from matplotlib import pyplot
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "commands.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+MANUAL = "".join((DOCS / page).read_text() for page in ("commands.md", "replay.md", "files.md"))
 
 
 def blocks(language):

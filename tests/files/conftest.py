@@ -23,6 +23,7 @@ def blocks(request, monkeypatch):
     """Run a test again with block boundaries after every line or two."""
     if request.param == "many blocks":
         monkeypatch.setattr("streamkde.files.source.OPENING", 12)
-        monkeypatch.setattr("streamkde.files.delimited.BLOCK", 60)
-        monkeypatch.setattr("streamkde.files.delimited.BLOCK_PER_COLUMN", 1)
-        monkeypatch.setattr("streamkde.files.objects.BLOCK", 1)
+        monkeypatch.setattr("streamkde.files.formats.delimited.BLOCK", 60)
+        monkeypatch.setattr("streamkde.files.formats.delimited.BLOCK_PER_COLUMN", 1)
+        monkeypatch.setattr("streamkde.files.formats.objects.BLOCK", 1)
+        monkeypatch.setattr("streamkde.files.formats.lines.READ", 7)

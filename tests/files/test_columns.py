@@ -9,7 +9,7 @@ def column(read):
     """The values that a column of cells is read as."""
 
     def column(*cells, separator="\t", roles=None, **spelling):
-        text = "".join(f"{cell}{separator}label\n" for cell in ("x", *cells))
+        text = f"x{separator}label\n" + "".join(f"{cell}{separator}a\n" for cell in cells)
         return [record.get("x") for record in read(text, roles, **spelling)]
 
     return column
@@ -25,8 +25,13 @@ def column(read):
         (["9007199254740993", "1"], [9007199254740993, 1]),
         (["TRUE", "false", ""], [True, False, None]),
         (["none", "gold", "3", "tin"], ["none", "gold", "3", "tin"]),
-        (["1970-01-02", "1970-01-01 00:01:00"], [86400, 60]),
-        (["1970-01-01T02:00:00+01:00", "1970-01-01 00:01"], [3600, 60]),
+        (["1970-01-01T02:00:00+01:00", "-", "soon"], ["1970-01-01T02:00:00+01:00", None, "soon"]),
+        (["1", "2-10", "1", "11-100", "1,000.5"], [1, "2-10", 1, "11-100", 1000.5]),
+        (["1.5", "2.5", "3,5"], [1.5, 2.5, "3,5"]),
+        (["75001", "01234", "0x1F", "1" * 20, "7"], [75001, "01234", "0x1F", "1" * 20, 7]),
+        (["\uff11\uff0e\uff15", "2"], [1.5, 2]),
+        (["2024/01/31 09:00", "1 Feb 2024"], ["2024-01-31T09:00:00", "2024-02-01T00:00:00"]),
+        (["1", "2", "12E3456"], [1, 2, "12E3456"]),
     ],
 )
 def test_cells_are_read_as_meant(column, cells, values):
@@ -36,10 +41,7 @@ def test_cells_are_read_as_meant(column, cells, values):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["oops", "1", "2"], "line 2, column 'x': 'oops' is not a number.*--categorical"),
-        (["1", "2", *["missing"] * 9], "line 4, column 'x': 'missing' is not a number"),
         (["1", "-inf"], "line 3, column 'x': '-inf' is not a finite number"),
-        (["1.5", "2.5", "3,5"], "line 4.*does not fit the file's decimal mark"),
         (["12", "1,234"], "line 3.*could be 1234 or 1.234; give --decimal"),
         (["01/02/2024"], "line 2.*--date-format"),
     ],
@@ -49,10 +51,34 @@ def test_doubt_stops_with_the_line_and_the_remedy(column, cells, message):
         column(*cells)
 
 
+@pytest.mark.parametrize("form", ["{} kg", "{}m2", "'{}", "{}*", "USD {}", "\u200b{}", "{} °C"])
+def test_numbers_that_all_carry_one_unit_or_mark_are_numbers(column, form):
+    values = [number / 4 for number in range(-6, 14)]
+    assert column(*map(form.format, values), "unknown") == [*values, "unknown"]
+
+
+@pytest.mark.parametrize("names", [[f"user_{n}" for n in range(20)], ["3G", "4G", "5G"]])
+def test_names_with_digits_stay_names(column, names):
+    assert column(*names) == names
+
+
+def test_a_column_declared_numeric_takes_nothing_else(column):
+    roles = Roles("label", numeric=("x",))
+    assert column("007", "1,5", roles=roles) == [7, 1.5]
+    with pytest.raises(ValueError, match="line 3, column 'x': 'oops' is not a number"):
+        column("1", "oops", roles=roles)
+
+
+def test_a_column_that_starts_with_words_may_turn_to_numbers(column, blocks):
+    later = [f"{number},5" for number in range(40)]
+    assert column(*["unknown"] * 30, *later)[-1] == 39.5
+
+
 def test_options_settle_the_doubt(column):
     assert column("1,234", decimal=",") == [1.234]
     assert column("1,234", decimal=".") == [1234]
-    assert column("02/01/1970", date_format="%d/%m/%Y") == [86400]
+    assert column("02/01/1970", date_format="%d/%m/%Y") == ["1970-01-02T00:00:00"]
+    assert column("02/01/1970 9:30 PM", date_format="%d/%m/%Y %H:%M") == ["1970-01-02T21:30:00"]
     assert column("007", "1", "x", roles=Roles("label", categorical=("X",))) == ["007", "1", "x"]
 
 

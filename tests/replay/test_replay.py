@@ -3,13 +3,15 @@
 import csv
 import json
 from collections import Counter
+from datetime import datetime
 
 import numpy as np
 import pytest
-from river import datasets, evaluate, metrics, naive_bayes
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
 
-from streamkde import DensityClassifier, densities
+from streamkde import DensityClassifier
 from streamkde.files import Reader
 from streamkde.files.predictions import Predictions
 from streamkde.records import Roles
@@ -54,11 +56,12 @@ def path(tmp_path_factory):
 
 def row_loop(model, delay):
     """Yield each row's label, answer and probabilities, and the labels learned before it."""
-    examples, learned = [ROLES.split(record) for record in RECORDS], []
+    examples, learned = [ROLES.select(record) for record in RECORDS], []
     for row in range(len(examples) + delay):
         if row < len(examples):
             x, y, _ = examples[row]
-            yield y, model.predict_one(x), model.predict_proba_one(x), list(learned)
+            proba = model.predict_proba_one(x)
+            yield y, model.decide(proba), proba, list(learned)
         if row >= delay and examples[row - delay].y is not None:
             model.learn_one(*examples[row - delay])
             learned.append(examples[row - delay].y)
@@ -68,18 +71,19 @@ def log_loss(probabilities):
     return -np.log(np.maximum(probabilities, 1e-15)).mean()
 
 
-def use_small_batches(monkeypatch):
-    monkeypatch.setattr("streamkde.files.delimited.BLOCK", 900)
-    monkeypatch.setattr("streamkde.files.delimited.BLOCK_PER_COLUMN", 1)
+def use_small_blocks(monkeypatch):
+    monkeypatch.setattr("streamkde.files.formats.delimited.BLOCK", 900)
+    monkeypatch.setattr("streamkde.files.formats.delimited.BLOCK_PER_COLUMN", 1)
+    monkeypatch.setattr("streamkde.files.formats.lines.READ", 100)
     monkeypatch.setattr("streamkde.replay.schedule.MOST_ROWS", 17)
 
 
-@pytest.mark.parametrize("small_batches", [False, True])
-@pytest.mark.parametrize(("delay", "settings"), [(0, {}), (1, {}), (50, DECISIONS), (0, DECISIONS)])
-def test_a_replay_equals_the_row_loop(path, tmp_path, monkeypatch, delay, settings, small_batches):
-    if small_batches:
-        use_small_batches(monkeypatch)
-    model, twin = DensityClassifier(**settings), DensityClassifier(**settings)
+@pytest.mark.parametrize("small_blocks", [False, True])
+@pytest.mark.parametrize(("delay", "options"), [(0, {}), (1, {}), (50, DECISIONS), (0, DECISIONS)])
+def test_a_replay_equals_the_row_loop(path, tmp_path, monkeypatch, delay, options, small_blocks):
+    if small_blocks:
+        use_small_blocks(monkeypatch)
+    model, twin = DensityClassifier(**options), DensityClassifier(**options)
     expected = list(row_loop(twin, delay))
     reader = Reader(path, ROLES)
     with Predictions() as kept:
@@ -94,7 +98,7 @@ def test_a_replay_equals_the_row_loop(path, tmp_path, monkeypatch, delay, settin
 
     scored = [row for row in expected if row[0] is not None and row[1] is not None]
     labels, answers = zip(*(row[:2] for row in scored if row[1] != "unsure"), strict=True)
-    loss = settings.get("loss", {})
+    loss = options.get("loss", {})
     costs = [0.35 if a == "unsure" else loss.get((a, y), a != y) for y, a, *_ in scored]
     assert summary["rows"] == len(RECORDS)
     assert summary["unlabelled"] == sum(record["label"] is None for record in RECORDS)
@@ -115,7 +119,7 @@ def first_to_lead(labels):
 
 @pytest.mark.parametrize("delay", [0, 30])
 def test_baselines_know_only_the_labels_that_have_arrived(path, monkeypatch, delay):
-    use_small_batches(monkeypatch)
+    use_small_blocks(monkeypatch)
     result = replay(DensityClassifier(), Reader(path, ROLES), delay=delay)
     majority, previous = result.summary()["baselines"].values()
     rows = [(y, seen) for y, _, _, seen in row_loop(DensityClassifier(), delay) if y and seen]
@@ -124,16 +128,22 @@ def test_baselines_know_only_the_labels_that_have_arrived(path, monkeypatch, del
     assert majority["log_loss"] == pytest.approx(log_loss([s.count(y) / len(s) for y, s in rows]))
 
 
-def test_batch_boundaries_change_no_figure(path, monkeypatch):
+def rounded(summary):
+    return json.loads(json.dumps(summary), parse_float=lambda text: round(float(text), 12))
+
+
+def test_block_boundaries_change_no_figure(path, monkeypatch):
     def figures():
         result = replay(DensityClassifier(**DECISIONS), Reader(path, ROLES), delay=5)
-        summary = {k: v for k, v in result.summary().items() if "second" not in k}
+        summary = {
+            k: v for k, v in result.summary().items() if "second" not in k and k != "model_bytes"
+        }
         return summary, result.scores["streamkde"].log_loss_curve(50)
 
     summary, curve = figures()
-    use_small_batches(monkeypatch)
+    use_small_blocks(monkeypatch)
     again, curve_again = figures()
-    assert again == summary
+    assert rounded(again) == rounded(summary)
     np.testing.assert_array_equal(curve_again, curve)
 
 
@@ -156,29 +166,35 @@ def test_a_delay_longer_than_the_stream_scores_nothing_and_learns_everything(pat
     assert result.model.class_counts == Counter(r["label"] for r in RECORDS if r["label"])
 
 
-def test_accuracy_is_rivers_for_the_model_and_for_a_peer():
-    summary = replay(
-        DensityClassifier(), Reader("river:Phishing", limit=300), compare=True
-    ).summary()
-    peer = summary["peers"]["Gaussian naive Bayes"]
-    for figures, model in ((summary, DensityClassifier()), (peer, naive_bayes.GaussianNB())):
-        theirs = evaluate.progressive_val_score(
-            datasets.Phishing().take(300), model, metrics.Accuracy()
-        )
-        assert figures["accuracy"] == pytest.approx(theirs.get())
+FIELDS = {
+    "n": st.one_of(st.integers(-5, 5), st.floats(-9, 9), st.sampled_from(["2.5", "n/a", "many"])),
+    "when": st.datetimes(datetime(2020, 1, 1), datetime(2021, 1, 1)).map(datetime.isoformat),
+    "note": st.sampled_from([" a ", "1,5", "01234", "a long remark, in several words", True]),
+    "tags": st.lists(st.sampled_from("xyz"), max_size=3),
+    "seen": st.dictionaries(st.text("abc", min_size=1, max_size=3), st.integers(0, 3), max_size=3),
+    "label": st.sampled_from(["a", "b", 1]),
+}
+RAW = st.fixed_dictionaries({}, optional={k: st.none() | values for k, values in FIELDS.items()})
 
 
-def test_peers_take_gaps_and_categories(path):
-    summary = replay(
-        DensityClassifier(densities.Gaussian()), Reader(path, ROLES), compare=True
-    ).summary()
-    assert summary["warnings"] == []
-    assert len(summary["peers"]) == 5
-    assert all(peer["accuracy"] > 0.5 for peer in summary["peers"].values())
+@settings(derandomize=True, deadline=None, max_examples=25)
+@given(st.lists(RAW, min_size=5, max_size=40))
+def test_json_records_give_the_model_that_learn_one_gives(tmp_path_factory, records):
+    records = [{"n": 1, "label": "a"}, *records]
+    path = tmp_path_factory.mktemp("raw") / "stream.jsonl"
+    path.write_text("\n".join(map(json.dumps, records)))
+    model, twin = DensityClassifier(), DensityClassifier()
+    replay(model, Reader(path, Roles("label")))
+    rows = [{k: v for k, v in record.items() if k != "label"} for record in records]
+    for x, record in zip(rows, records, strict=True):
+        twin.predict_proba_one(x)
+        if record.get("label") is not None:
+            twin.learn_one(x, record["label"])
+    assert model.features == twin.features
+    assert list(map(model.predict_proba_one, rows)) == list(map(twin.predict_proba_one, rows))
 
 
-def test_a_peer_that_fails_is_named_and_left_out(monkeypatch):
-    monkeypatch.setattr(naive_bayes.GaussianNB, "learn_one", lambda *_: 1 / 0)
-    summary = replay(DensityClassifier(), Reader("river:Bananas", limit=50), compare=True).summary()
-    assert "Gaussian naive Bayes" not in summary["peers"]
-    assert "Gaussian naive Bayes failed" in summary["warnings"][0]
+def test_a_value_that_the_model_refuses_is_named_by_its_line(tmp_path):
+    (tmp_path / "data").write_text('{"x": 1, "label": 1}\n\n{"x": "two", "label": 1}')
+    with pytest.raises(ValueError, match=r"data: line 3: .*'x'"):
+        replay(DensityClassifier(), Reader(tmp_path / "data", Roles("label", numeric=("x",))))

@@ -17,17 +17,31 @@ def test_densities_show_each_class_also_in_a_sorted_file(tmp_path):
     early = [
         f"{x},{'ab'[row % 4 == 0]},early\n" for row, x in enumerate(random.normal(1, size=2000))
     ]
-    late = [f"{x},b,late\n" for x in random.normal(size=30_000)]
+    late = [f"{x},b,late\n" for x in random.normal(size=6000)]
     (tmp_path / "sorted.csv").write_text("".join(["x,kind,label\n", *early, *late]))
     result = replay(DensityClassifier(), Reader(tmp_path / "sorted.csv", Roles("label")))
-    assert result.sample.rows == 4000
+    assert result.sample.size == 4000
 
     ax = report.plot_densities(result, "x")
     assert [text.get_text() for text in ax.get_legend().texts] == ["late", "early"]
     for line, mean in zip(ax.lines, (0, 1), strict=True):
         np.testing.assert_allclose(line.get_ydata(), norm.pdf(line.get_xdata(), mean), atol=0.04)
     bars = report.plot_densities(result, "kind").patches
-    assert [bar.get_height() for bar in bars] == [1, 0, 0.25, 0.75]
+    assert [bar.get_width() for bar in bars] == [1, 0, 0.25, 0.75]
+    pyplot.close("all")
+
+
+def test_a_useless_time_does_not_seem_to_part_a_rare_class_from_a_common_one(tmp_path):
+    rare = np.random.default_rng(0).random(12_000) < 0.05
+    times = np.datetime64("2024-01-01T00:00") + 30 * np.arange(len(rare))
+    rows = "".join(f"{time},{label}\n" for time, label in zip(times, rare, strict=True))
+    (tmp_path / "times.csv").write_text("when,label\n" + rows)
+    result = replay(DensityClassifier(), Reader(tmp_path / "times.csv", Roles("label")))
+    common, seldom = report.plot_densities(result, "when").lines
+    np.testing.assert_allclose(seldom.get_ydata(), common.get_ydata(), rtol=0.3)
+    for line in (common, report.plot_log_loss(result).lines[0]):
+        ends = line.get_xdata()[[0, -1]]
+        assert (abs(ends - times[[0, -1]]) < np.timedelta64(7, "D")).all()
     pyplot.close("all")
 
 

@@ -46,7 +46,7 @@ def show(browser, tmp_path):
                 for c in random.integers(len(labels), size=rows)
             )
         reader = Reader(tmp_path / "data.csv", Roles("label"))
-        result = replay(DensityClassifier(), reader, **settings)
+        result = replay(DensityClassifier(), reader, staleness=True, **settings)
         write_report(result, tmp_path / "report.html")
         page.goto((tmp_path / "report.html").as_uri())
         return page, result.summary()
@@ -71,7 +71,7 @@ def test_every_chart_is_there_and_legible(show, classes):
     labels = [f"species {number}" for number in range(classes)]
     page, summary = show(labels)
     assert f"{summary['accuracy']:.2%}" in page.inner_text("#scores")
-    for chart in CHARTS:
+    for chart in [*CHARTS, "staleness", *["precision-recall"] * (classes == 2)]:
         assert page.locator(f"#{chart} svg").bounding_box()["width"] > 400
         texts = page.locator(f"#{chart} svg text")
         boxes = texts.evaluate_all("all => all.map(text => text.getBoundingClientRect().toJSON())")
@@ -82,6 +82,7 @@ def test_every_chart_is_there_and_legible(show, classes):
     assert (
         sum(int(text.replace(",", "")) for text in matrix if text[0].isdigit()) == summary["scored"]
     )
+    assert page.locator("#thresholds tbody tr").count() == len(summary["thresholds"])
     assert page.inner_text("#density-1 h3") == "size"
     page.set_viewport_size({"width": 375, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") == 375
@@ -95,6 +96,21 @@ def test_labels_and_names_stay_text(show):
         assert set(MARKUP) <= set(page.locator(f"#{chart} svg text").all_text_contents())
     assert "$a$ & b" in page.locator("#features svg text").all_text_contents()
     assert "<i>size</i>" in page.inner_text("#columns")
+
+
+def test_the_words_that_tell_most_are_shown_as_text(browser, tmp_path):
+    random, words = np.random.default_rng(0), ["refund", "<b>thanks</b>"]
+    with (tmp_path / "data.csv").open("w") as file:
+        print("note,tag,label", file=file)
+        for c in random.integers(2, size=600):
+            print(f"order {random.integers(10**6)} {words[c]} now,{words[c]},{'ab'[c]}", file=file)
+    result = replay(DensityClassifier(), Reader(tmp_path / "data.csv", Roles("label")))
+    write_report(result, tmp_path / "report.html")
+    page = browser.new_page()
+    page.goto((tmp_path / "report.html").as_uri())
+    assert "note\trefund\ta" in page.inner_text("#telling")
+    assert "tag\t<b>thanks</b>\tb" in page.inner_text("#telling")
+    assert "'tag' alone gives the label away" in page.inner_text("body")
 
 
 def test_peers_are_in_the_table_and_the_curves(show):

@@ -10,8 +10,8 @@ from streamkde.records import Roles
 CLEAN = "size,town,label\n1.5,Lyon,a\n,Łódź,b\n-2.25,,a\n"
 RECORDS = [
     {"size": 1.5, "town": "Lyon", "label": "a"},
-    {"town": "Łódź", "label": "b"},
-    {"size": -2.25, "label": "a"},
+    {"size": None, "town": "Łódź", "label": "b"},
+    {"size": -2.25, "town": None, "label": "a"},
 ]
 SAVED_AS = {
     "clean": CLEAN,
@@ -67,8 +67,8 @@ def test_another_encoding_is_named_by_an_option(read):
         ("1,Lyon", "line 46 has 2 cells where the header on line 2 has 3"),
         ("1,5,Lyon,a", "line 46 has 4 cells"),
         ('1,Lyon,"a', "line 46: a quote is opened and never closed"),
-        ("l.5,Lyon,a", "line 46, column 'size': 'l.5' is not a number"),
-        ("size,town,label", "line 46, column 'size'"),
+        ("inf,Lyon,a", "line 46, column 'size': 'inf' is not a finite number"),
+        ("town,size,label", "line 46 is a second header, with the columns in another order"),
     ],
 )
 def test_a_fault_names_its_line(read, blocks, row, message):
@@ -78,7 +78,7 @@ def test_a_fault_names_its_line(read, blocks, row, message):
 
 
 def test_a_fault_past_the_limit_does_not_matter(read):
-    assert read(CLEAN + "oops,Lyon,a\nshort\n", limit=3) == RECORDS
+    assert read(CLEAN + "inf,Lyon,a\nshort\n", limit=3) == RECORDS
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,50 @@ def test_a_file_without_a_usable_table_is_refused(read, content, message):
 
 
 def test_a_column_without_a_name_keeps_its_values(read):
-    assert read(",label\n0,a\n") == [{"column 1": 0, "label": "a"}]
+    assert read("label,\na,0\n") == [{"label": "a", "column 2": 0}]
+
+
+@pytest.mark.parametrize("name", ["", "Unnamed: 0"])
+def test_the_index_that_pandas_wrote_is_left_out(read, name):
+    assert read(f"{name},x,label\n0,5,a\n") == [{"x": 5, "label": "a"}]
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("header", ["town,label\n", '"town","label"\n'])
+def test_the_headers_of_joined_files_are_passed_over(read, blocks, mark, header):
+    assert read(f"{mark}{header}Lyon,a\n" * 20) == [{"town": "Lyon", "label": "a"}] * 20
+
+
+@pytest.mark.parametrize("units", ["kg,,-", "[kg],name,", "float,str,class"])
+def test_a_row_of_units_is_passed_over(read, units):
+    rows = read(f"size,town,label\n{units}\n" + "1,Lyon,a\n2,Oslo,b\n" * 3)
+    assert [row["size"] for row in rows] == [1, 2] * 3
+
+
+def test_a_first_row_with_a_word_among_numbers_is_no_row_of_units(read):
+    assert read("size,label\nunknown,-\n" + "1,+\n2,-\n" * 3)[0] == {
+        "size": "unknown",
+        "label": "-",
+    }
+
+
+@pytest.mark.parametrize("target", ["label", "a", None])
+def test_a_file_without_a_header_is_told_to_add_one(read, target):
+    with pytest.raises(ValueError, match=r"line 1 looks like data.*add a first line"):
+        read("5.1,3.5,a\n4.9,3.0,b\n4.7,3.2,a\n", Roles(target))
+
+
+@pytest.mark.parametrize("target", ["label", None])
+def test_names_may_be_numbers(read, target):
+    assert read("2023,2024,label\n5,3,a\n", Roles(target)) == [{"2023": 5, "2024": 3, "label": "a"}]
+
+
+def test_limits_are_named(read, monkeypatch):
+    with pytest.raises(ValueError, match="20,001 columns, past the limit of 16,384"):
+        read("x," * 20_000 + "label\n" + "1," * 20_000 + "a\n")
+    monkeypatch.setattr("streamkde.files.formats.lines.MAX_BLANK_LINES", 1000)
+    with pytest.raises(ValueError, match="more blank lines than the limit"):
+        read(CLEAN + "\n" * 2000)
 
 
 def test_a_quote_inside_a_cell_is_text(read, blocks):
@@ -114,3 +157,7 @@ def test_whatever_the_csv_module_writes_comes_back(read, blocks, texts):
     file = io.StringIO()
     csv.writer(file).writerows([("label", "text"), *(("a", text) for text in texts)])
     assert [record["text"] for record in read(file.getvalue())] == texts
+
+
+def test_names_may_be_positions(read):
+    assert read("0,1\n0,1\n1,1\n5,0\n", Roles("1"))[-1] == {"0": 5, "1": 0}
