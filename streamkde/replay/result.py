@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
@@ -39,7 +39,7 @@ class Result:
     staleness: Staleness | None = None
     timeline: Timeline = field(default_factory=Timeline)
     sample: Rows = field(default_factory=Rows.empty)  # Of the rows learned, alike for each class.
-    changes: list[int] = field(default_factory=list)  # Rows at which the concept changed.
+    changes: Sequence[int] = ()  # The latest rows at which the model noticed a new concept.
     failures: dict[str, str] = field(default_factory=dict)  # Of peers, which then drop out.
     seconds: float = 0.0  # Reading, predicting, learning and scoring; not compiling, nor peers.
 
@@ -93,6 +93,7 @@ class Result:
             "calibration_error": self.calibration.error,
             "by_class": figures.by_class(own, self.labels),
             **self._two_classes(),
+            "changes": list(self.changes),
             "frozen": self._frozen(),
             "seconds": self.seconds,
             "rows_per_second": reader.rows / self.seconds,

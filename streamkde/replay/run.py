@@ -81,7 +81,7 @@ def replay(
     simple: list[Classifier] = [MajorityClass(), PreviousLabel()]
     baselines = dict(zip(BASELINES, simple, strict=True))
     scores = {name: Scores() for name in (MODEL, *baselines)}
-    result = Result(model, reader, schedule, scores, player.calibration)
+    result = Result(model, reader, schedule, scores, player.calibration, changes=player.changes)
     peers = Peers(result) if compare else None
     result.staleness = Staleness(model, reader, scores[MODEL]) if staleness else None
     pa.array([])  # Its first call imports pandas, if that is installed: keep it off the clock.

@@ -96,6 +96,9 @@ def facts(summary: Summary) -> dict[str, str]:
         lines["ranking"] = "ROC AUC and average precision are means over the classes"
     if top := summary["top_k_accuracy"]:
         lines["top-k accuracy"] = ", ".join(f"top {k} {share:.2%}" for k, share in top.items())
+    if changes := summary["changes"]:
+        earlier = f", and {len(changes) - 1:,} before" * (len(changes) > 1)
+        lines["change of concept"] = f"at row {changes[-1]:,}{earlier}"
     if (frozen := summary["frozen"]) and frozen["log_loss"] is not None:
         lines["frozen copy"] = (
             f"log-loss {frozen['log_loss']:.4f} after row {frozen['row']:,}, "

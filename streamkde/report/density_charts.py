@@ -6,6 +6,7 @@ decide well on whole rows, and need not integrate to one, so they would mislead 
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 
 import numpy as np
@@ -26,12 +27,15 @@ GRID_POINTS = 200
 NORMAL_IQR = 1.349
 # Tails beyond these quantiles would squeeze the rest into a corner.
 SHOWN_RANGE = (0.01, 0.99)
+SKEWED = 20  # A tail so many times the median is drawn on a logarithmic axis.
 LARGEST = 1e100  # Keeps an axis, and squares of distances, finite.
 
 
 def can_draw(result: Result, feature: str) -> bool:
-    """Whether `plot_densities` has anything to show."""
-    return bool(_values_by_class(result, feature))
+    """Whether `plot_densities` has anything to show. An id that never recurs has not."""
+    values = list(itertools.chain(*_values_by_class(result, feature).values()))
+    is_category = result.kinds.get(feature) == "category"
+    return bool(values) and not (is_category and 2 * len(set(values)) > len(values))
 
 
 def plot_densities(result: Result, feature: str, ax: Axes | None = None) -> Axes:
@@ -106,11 +110,19 @@ def _is_lumpy(classes: list[list]) -> bool:
 
 def _plot_numbers(classes: list[list], ax: Axes) -> list:
     numbers = [np.array(values).clip(-LARGEST, LARGEST) for values in classes]
-    low, high = np.quantile(np.concatenate(numbers), SHOWN_RANGE, method="nearest")
+    together = np.concatenate(numbers)
+    is_skewed = together.min() > 0 and np.quantile(together, 0.99) > SKEWED * np.median(together)
+    scaled, unscaled = (np.log, np.exp) if is_skewed else (np.asarray, np.asarray)
+    low, high = np.quantile(scaled(together), SHOWN_RANGE, method="nearest")
     margin = (high - low or abs(low) or 1) / 10
     grid = np.linspace(low - margin, high + margin, GRID_POINTS)
-    ax.xaxis.set_major_locator(MaxNLocator(5))
-    return _plot_curves(grid, [_estimate(v, _bandwidth(v), grid) for v in numbers], ax)
+    if is_skewed:
+        ax.set_xscale("log")
+        ax.xaxis.set_major_formatter("{x:,g}")
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(5))
+    curves = [_estimate(own, _bandwidth(own), grid) for own in map(scaled, numbers)]
+    return _plot_curves(unscaled(grid), curves, ax)
 
 
 def _plot_times(classes: list[list], ax: Axes) -> list:

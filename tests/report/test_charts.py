@@ -45,7 +45,25 @@ def test_a_useless_time_does_not_seem_to_part_a_rare_class_from_a_common_one(tmp
     pyplot.close("all")
 
 
-@pytest.mark.parametrize("values", [[1e308, -1e308, 1, 2], [5, 5, 5, 5], [0, 0, 0, 0]])
+def test_a_change_of_concept_is_marked_where_its_labels_came(tmp_path):
+    random = np.random.default_rng(0)
+    labels = random.integers(2, size=6000)
+    sizes = random.normal(4 * (labels ^ (np.arange(6000) >= 4000)))
+    rows = (
+        f"{x},{y if row % 2 else ''}\n"
+        for row, (x, y) in enumerate(zip(sizes, labels, strict=True))
+    )
+    (tmp_path / "flip.csv").write_text("x,label\n" + "".join(rows))
+    result = replay(DensityClassifier(), Reader(tmp_path / "flip.csv", Roles("label")), delay=300)
+    learned = result.model.changes[0]
+    assert 4300 < result.summary()["changes"][0] == 2 * learned + 300 < 4600
+    assert report.plot_accuracy(result).lines[-1].get_xdata()[0] == 2 * learned + 300
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize(
+    "values", [[1e308, -1e308, 1, 2], [5, 5, 5, 5], [0, 0, 0, 0], [1, 2, 3, 1e9]]
+)
 def test_wild_and_constant_values_can_be_drawn(tmp_path, values):
     (tmp_path / "odd.csv").write_text("x,label\n" + "".join(f"{x},a\n" for x in values))
     result = replay(DensityClassifier(), Reader(tmp_path / "odd.csv", Roles("label")))
