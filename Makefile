@@ -31,7 +31,7 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-.PHONY: broker demo-kafka bench-kafka
+.PHONY: broker demo-kafka bench-kafka bench-join soak
 
 broker:
 	exec $(PYTHON) -m tools.broker
@@ -39,5 +39,19 @@ broker:
 demo-kafka: $(READY)
 	$(BIN)/python -m demos.kafka_loop
 
-bench-kafka: $(READY)
-	$(BIN)/python -m benchmarks.kafka_speed
+# Quix Streams needs an older confluent-kafka than the registry extra, so it has an environment.
+QUIX := .venv/quix
+
+$(QUIX)/ready:
+	$(PYTHON) -m venv $(QUIX)
+	$(QUIX)/bin/pip install --quiet "quixstreams==3.28.*" river
+	touch $@
+
+bench-kafka: $(READY) $(QUIX)/ready
+	$(BIN)/python -m benchmarks.kafka_speed --quix $(QUIX)/bin/python
+
+bench-join: $(READY)
+	$(BIN)/python -m benchmarks.kafka_join
+
+soak: $(READY)
+	$(BIN)/python -m benchmarks.kafka_soak

@@ -2,20 +2,17 @@
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
 from typing import Self
 
 from kafka import KafkaProducer, OffsetAndMetadata, TopicPartition
 from kafka.errors import KafkaTimeoutError, UnknownError
 from kafka.partitioner import murmur2
-from kafka.producer.future import FutureRecordMetadata
 from kafka.structs import ConsumerGroupMetadata
 
 from streamkde.kafka.client.cluster import Cluster
-
-Headers = Sequence[tuple[str, bytes | None]]
-Message = tuple[str, int, bytes | None, bytes | None, Headers]  # topic, partition, key, value
+from streamkde.kafka.client.queueing import Message, Queue
 
 
 class Writer:
@@ -27,6 +24,7 @@ class Writer:
 
     def __init__(self, cluster: Cluster, name: str) -> None:
         self._producer = cluster.producer(transactional_id=name)
+        self._queue = Queue(self._producer)
         self._patience = cluster.settings["request_timeout_ms"] / 1000
 
     def __enter__(self) -> Self:
@@ -44,16 +42,13 @@ class Writer:
         messages: Iterable[Message],
         offsets: Mapping[TopicPartition, int] | None = None,
         member: ConsumerGroupMetadata | str | None = None,
-    ) -> int | None:
-        """Publish `messages` and the `offsets` of a group or its `member`: all of them, or none.
-
-        Returns the offset of the last message.
-        """
+    ) -> None:
+        """Publish `messages` and the `offsets` of a group or its `member`: all of them, or none."""
         producer = self._producer
         producer.begin_transaction()
 
         # 1. Send, and see every message arrive. The client would commit in spite of a lost one.
-        sent = self._send(messages)
+        sent = self._queue.put(messages)
         with contextlib.suppress(UnknownError):  # raised when a batch has merely been split
             producer.flush(self._patience)
         for future in sent:
@@ -68,28 +63,6 @@ class Writer:
 
         # 3. Commit. If this raises, the transaction may or may not have gone through.
         self._in_time(producer.commit_transaction)
-        return sent[-1].value.offset if sent else None
-
-    def _send(self, messages: Iterable[Message]) -> list[FutureRecordMetadata]:
-        """Queue the messages.
-
-        `send` looks up the topic and adds the partition to the transaction, at about the cost of
-        learning a record. So only a partition's first message takes that way to the client's queue.
-        """
-        enqueue = self._producer._accumulator.append
-        joined: dict[tuple[str, int], TopicPartition] = {}
-        sent = []
-        for topic, partition, key, value, given in messages:
-            # The client fails on a header whose value is null.
-            headers = [(name, content or b"") for name, content in given] if given else []
-            if known := joined.get((topic, partition)):
-                future = enqueue(known, None, key, value, headers)[0]
-            else:
-                future = self._producer.send(topic, value, key, headers, partition)
-                if not future.failed():
-                    joined[topic, partition] = TopicPartition(topic, partition)
-            sent.append(future)
-        return sent
 
     def _in_time(self, call: Callable[[], object]) -> None:
         """Make a call that has no timeout of its own, and hangs while the broker is down."""

@@ -7,6 +7,7 @@
 So a save costs what has changed, and the topic holds one --label-within of the stream.
 """
 
+import contextlib
 import itertools
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -39,17 +40,16 @@ class Changelog:
 
     def follow(self) -> None:
         """Bring the store up to the last save, whoever made it."""
-        end = self._topics.ends([self._partition], "read_committed")[self._partition]
-        records = read_range(self._cluster, self._partition, self._store.note("offset") or 0, end)
-        is_done = False
-        while not is_done:
-            with self._store.transaction():
-                is_done = True
-                for record in itertools.islice(records, RECORDS_PER_COMMIT):
-                    self._apply(record.key or b"", record.value)
-                    self._store.set_note("offset", record.offset + 1)
-                    self._tick()
-                    is_done = False
+        start, end = self._store.note("offset") or 0, self._end()
+        if start == end:
+            return
+        with contextlib.closing(read_range(self._cluster, self._partition, start, end)) as records:
+            while read := list(itertools.islice(records, RECORDS_PER_COMMIT)):
+                with self._store.transaction():
+                    for record in read:
+                        self._apply(record.key or b"", record.value)
+                        self._tick()
+                    self._store.set_note("offset", read[-1].offset + 1)
         with self._store.transaction():
             self._store.set_note("offset", end)
 
@@ -61,22 +61,26 @@ class Changelog:
             self.follow()
         return Join(self._store)
 
-    def messages(self, join: Join, save: str) -> list[Message]:
-        """What saves the changes of `join`. Once they are committed, call `saved`."""
+    @contextlib.contextmanager
+    def saving(self, join: Join, save: str) -> Iterator[list[Message]]:
+        """The messages that save the changes of `join`, for a `with` block that commits them."""
         summary = join.summary
         summary.save = save
         values: dict[bytes, bytes | None] = dict.fromkeys(self._store.expired_blocks(summary.first))
         for number, rows in enumerate(_blocks(join.changes())):
             values[f"{summary.next}/{save}/{number}".encode()] = zlib.compress(encode(rows), 1)
         values[SUMMARY] = msgspec.json.encode(summary)
-        return [(self.topic, 0, key, value, ()) for key, value in values.items()]
-
-    def saved(self, join: Join, messages: list[Message], last_offset: int) -> None:
-        with self._store.transaction():
-            for _, _, key, value, _ in messages:
-                self._apply(key or b"", value)
-            self._store.set_note("offset", last_offset + 1)
+        # After the commit, the end could be a successor's. To read this save again does no harm.
+        end = self._end()
+        yield [(self.topic, 0, key, value, ()) for key, value in values.items()]
         join.forget_changes()
+        with self._store.transaction():
+            for key, value in values.items():
+                self._apply(key, value)
+            self._store.set_note("offset", end)
+
+    def _end(self) -> int:
+        return self._topics.ends([self._partition], "read_committed")[self._partition]
 
     def _apply(self, key: bytes, value: bytes | None) -> None:
         if value is None:

@@ -64,13 +64,13 @@ class Shard:
 
     def save(self) -> None:
         """Commit the model and the join's changes together."""
-        changelog, join = self.changelog, self.join
-        changes = changelog.messages(join, self.place.name) if changelog and join else []
 
         def commit(model: list[Message]) -> None:
-            last_offset = self.writer.commit([self.claim, *model, *changes])
-            if changelog and join and last_offset is not None:
-                changelog.saved(join, changes, last_offset)
+            if self.changelog is None or self.join is None:
+                self.writer.commit([self.claim, *model])
+                return
+            with self.changelog.saving(self.join, self.place.name) as changes:
+                self.writer.commit([self.claim, *model, *changes])
 
         self.saves.save(replace(self.checkpoint, place=self.place), commit)
         self.unsaved_steps, self.saved_at = 0, time.monotonic()

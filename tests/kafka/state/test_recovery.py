@@ -239,6 +239,18 @@ def test_a_refused_prediction_is_never_committed_as_done(lab):
     lab.assert_one_result_each()
 
 
+def test_a_batch_that_is_too_large_is_split_and_no_part_fails_unseen(lab):
+    lab.create(lab.events)
+    lab.create(lab.output, max_message_bytes=5000)
+    lab.send(ROWS[:200])
+    lab.learn()
+    lab.assert_one_result_each()
+    lab.send(ROWS[200:], key=lambda number: b"k" * 6000 if number == 70 else None)
+    with pytest.raises(ServiceError, match="MessageSizeTooLarge"):
+        lab.learn()
+    assert len(lab.read()) == 200
+
+
 def test_new_partitions_are_taken_up(started):
     learner = started.learner()
     started.start(learner)
