@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
-from kafka.consumer.fetcher import Fetcher
 from kafka.errors import KafkaTimeoutError
 from kafka.net.compat import KafkaNetClient
 
 from streamkde.kafka.client.config import SECRETS, complete
+from streamkde.kafka.client.unpacking import PartitionRecords
 from streamkde.kafka.errors import UnreachableError
 from streamkde.records import flatten
 
@@ -55,7 +55,7 @@ class Cluster:
 
     def consumer(self, **settings: Any) -> KafkaConsumer:
         consumer = self._connect(KafkaConsumer, **settings)
-        consumer._fetcher.PartitionRecords = _PartitionRecords
+        consumer._fetcher.PartitionRecords = PartitionRecords
         return consumer
 
     def producer(self, **settings: Any) -> KafkaProducer:
@@ -82,14 +82,6 @@ class Cluster:
                 ) from None
             on_failure.pop_all()
             return connected
-
-
-class _PartitionRecords(Fetcher.PartitionRecords):
-    """The log cleaner can empty a transaction's marker (KAFKA-7467), and the client expects one."""
-
-    def _contains_abort_marker(self, batch: Any) -> bool:
-        marker = next(iter(batch), None) if batch.is_control_batch else None
-        return marker is not None and marker.abort
 
 
 class _LastFailure(logging.Handler):
