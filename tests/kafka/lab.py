@@ -1,6 +1,7 @@
 """One test's topics and processes. It reads and writes with bare kafka-python."""
 
 import contextlib
+import copy
 import http.server
 import json
 import random
@@ -54,14 +55,23 @@ def label_counts(rows):
 
 
 def trained(rows, model=None):
+    """Predict and then learn each row, as a learner does."""
     model = model or DensityClassifier()
     for row in rows:
+        model.predict_proba_one(without(row, "label"))
         model.learn_one(without(row, "label"), row["label"])
+    return model
+
+
+def paused(model):
+    model = copy.deepcopy(model)
+    model.pause()
     return model
 
 
 def assert_same_model(model, expected):
     assert model.class_counts == expected.class_counts
+    model, expected = paused(model), paused(expected)
     for row in make_rows(50, seed=99):
         x = without(row, "label")
         assert model.predict_proba_one(x) == expected.predict_proba_one(x)

@@ -1,6 +1,7 @@
 import csv
 import json
 import socket
+import subprocess
 import urllib.request
 
 import pytest
@@ -60,6 +61,20 @@ def test_produce_delivers_the_rows_before_a_bad_one(lab):
     assert lab.read(lab.events) == [{"ref": 1}, {"ref": 2}]
 
 
+def test_produce_sends_standard_input_as_it_comes(lab):
+    lab.create(lab.events)
+    where = ["--topic", lab.events, "--bootstrap-servers", lab.address]
+    producer = lab.command("produce", "-", *where, stdin=subprocess.PIPE)
+    rows = [{"size": 1, "note": None}, {"zip": "01234"}]
+    with producer.process.stdin as pipe:
+        for count, row in enumerate(rows, 1):
+            pipe.write(json.dumps(row).encode() + b"\n")
+            pipe.flush()
+            wait_until(lambda: len(lab.records(lab.events)) == count)  # noqa: B023
+    producer.succeeds()
+    assert lab.read(lab.events) == rows
+
+
 def test_a_source_that_cannot_be_read_creates_no_topic(lab):
     producer = lab.command(
         "produce", "no.csv", "--topic", lab.events, "--bootstrap-servers", lab.address
@@ -105,6 +120,7 @@ def test_status_line_metrics_and_group_offsets(lab):
     assert metrics["streamkde_records_total"] == 301
     assert metrics["streamkde_dead_letters_total"] == 1
     assert metrics["streamkde_lag"] == 0
+    assert metrics["streamkde_learned_total"] == metrics["streamkde_model_rows"] == 300
     assert metrics["streamkde_records_per_second"] >= 0
     assert metrics["streamkde_save_age_seconds"] > 0
     assert f"latest dead letter {lab.events}/0@300: the record is not valid JSON" in learner.log

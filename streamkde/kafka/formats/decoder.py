@@ -89,7 +89,9 @@ def read_json(data: bytes) -> Any:
         except msgspec.DecodeError:
             if b"NaN" not in data and b"Infinity" not in data:
                 raise
-            return json.loads(data)  # as Python writes it
+            content = json.loads(data)  # as Python writes it
+            msgspec.json.encode(content)  # refuses half of a surrogate pair, as `_decode` does
+            return content
     except (ValueError, RecursionError) as error:
         raise ValueError(f"the record is not valid JSON ({error})") from None
 

@@ -1,5 +1,7 @@
 """Fetch schemas from a registry, through Confluent's client. It needs the registry extra."""
 
+import functools
+import re
 from collections.abc import Callable, Mapping
 from http import HTTPStatus
 from typing import Any, TypeVar
@@ -27,7 +29,8 @@ class Registry:
         try:
             self._client = SchemaRegistryClient({**DEFAULTS, **settings})
         except (ValueError, TypeError, OSError) as error:
-            raise ValueError(f"cannot use the settings of the schema registry: {error}") from None
+            cause = re.sub(r"[^\s/]*@", "", str(error))  # a URL may hold a password
+            raise ValueError(f"cannot use the settings of the schema registry: {cause}") from None
         self._wait = wait
         self._readers: dict[int, Callable[[bytes], Any]] = {}
         self._key_schemas: dict[str, bool] = {}
@@ -54,8 +57,10 @@ class Registry:
         references = self._references(schema)
         try:
             return build(schema.schema_str or "", references)
+        except OSError:  # the fault of this machine, and not of the record
+            raise
         except Exception as error:  # each library has errors of its own
-            raise ServiceError(f"cannot use schema {schema_id} of the registry: {error}") from None
+            return functools.partial(_refuse, f"cannot use schema {schema_id}: {error}")
 
     def _references(self, schema: Schema) -> dict[str, str]:
         """The texts of the schemas that `schema` rests on, by name, each after its own."""
@@ -92,3 +97,7 @@ class Registry:
                 self._wait(str(error) or type(error).__name__)
         self._wait(None)
         return answer
+
+
+def _refuse(reason: str, data: bytes) -> None:
+    raise ValueError(reason)

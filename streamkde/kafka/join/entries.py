@@ -11,6 +11,7 @@ class Kind(enum.IntEnum):
     EVENT = 0  # waits for its label
     LABEL = 1  # came before its event
     JOINED = 2  # stays without a value, to refuse a second label
+    LABELLED = 3  # an event that has its label, and waits for its time to be learned
 
 
 class Entry(msgspec.Struct, array_like=True, gc=False):
@@ -25,6 +26,7 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
     key: bytes | None = None
     value: bytes | None = None
     prediction: str | None = None
+    label: bytes | None = None  # a label and a weight, in JSON
 
     @property
     def headers(self) -> tuple[()]:

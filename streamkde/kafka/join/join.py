@@ -7,6 +7,8 @@ same join, wherever the saves fell.
 from collections import deque
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from streamkde.kafka.client import Record
 from streamkde.kafka.join.entries import Entry, Kind, Row, decode, encode
 from streamkde.kafka.join.store import Store
@@ -45,7 +47,7 @@ class Join:
         record: Record,
         prediction: str | None = None,
         replacing: Entry | None = None,
-    ) -> None:
+    ) -> Entry:
         """Start the wait of a record. `replacing` is what `get` gave for its id."""
         summary = self.summary
         entry = Entry(summary.next, summary.clock, kind)
@@ -56,6 +58,10 @@ class Join:
         summary.next += 1
         self._unsaved.append((identity, entry))
         self._put(identity, entry, replacing)
+        return entry
+
+    def mark_labelled(self, identity: bytes, event: Entry, label: bytes) -> None:
+        self._put(identity, replace(event, kind=Kind.LABELLED, label=label), event)
 
     def mark_joined(self, identity: bytes, event: Entry) -> None:
         self._put(identity, Entry(event.number, event.timestamp, Kind.JOINED), event)

@@ -102,5 +102,5 @@ class Handler:
         if self._learning:
             self._model.learn(example)
             outcome.learned += 1
-            outcome.last_learned = self._place
+            outcome.note_label(self._place)
         outcome.hits.append(hit)

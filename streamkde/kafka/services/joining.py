@@ -1,8 +1,14 @@
-"""Handle events whose labels come on a topic of their own, earlier or later."""
+"""Handle events whose labels come on a topic of their own, earlier or later.
 
-import contextlib
+With a default label, every event is learned at the end of its wait, whether or not a label came.
+Labels that were learned as they came would run ahead of the defaults of their day, and the model
+would take the rare class for common, and all that is new for a sign of it.
+"""
+
 from datetime import timedelta
 from typing import Any
+
+import msgspec
 
 from streamkde.kafka.client import Record
 from streamkde.kafka.formats import (
@@ -14,7 +20,7 @@ from streamkde.kafka.formats import (
     has_field,
     look_up,
 )
-from streamkde.kafka.job import Rules
+from streamkde.kafka.job import Label, Rules
 from streamkde.kafka.join import Entry, Join, Kind
 from streamkde.kafka.services.handler import REFUSALS, Handler
 from streamkde.kafka.services.ordering import time_of
@@ -67,29 +73,29 @@ class JoiningHandler(Handler):
     def _handle_event(
         self, record: Record, fields: Fields, event: Example, identity: bytes
     ) -> None:
-        """Learn an event if it has a label or finds one waiting. Otherwise let it wait."""
+        """An event may have a label, or find one waiting. Otherwise it waits for one."""
         prediction, output = self._predict(record, fields, event)
         found = self._join.get(identity)
         if type(fields) is not Update:
             self._admit(record, event, identity, str(prediction), found)
         elif event.y is not None and found is not None and found.kind is Kind.EVENT:
-            self._learn_waiting(identity, found, event)
+            self._take_label(identity, found, event)
         self._outcome.predictions.append((record, output))
 
     def _admit(
         self, record: Record, event: Example, identity: bytes, prediction: str, found: Entry | None
     ) -> None:
-        has_own_label = event.y is not None
-        if found is not None and found.kind is Kind.LABEL and not has_own_label:
-            event = _joined(event, self._stored(found))
-        if event.y is not None:
-            self._learn(event, prediction == str(event.y))
-        if found is not None and found.kind is Kind.LABEL and has_own_label:
-            self._drop_label(found, "the event came with a label of its own")
-        elif found is not None and found.kind is Kind.EVENT:
-            self._outcome.expired_events += 1  # a later event of the same id takes its place
-        kind = Kind.EVENT if event.y is None else Kind.JOINED
-        self._join.add(identity, kind, record, prediction, found)
+        waiting_label = found if found is not None and found.kind is Kind.LABEL else None
+        label = self._stored(waiting_label) if waiting_label and event.y is None else event
+        is_learned = label.y is not None and self._rules.default_label is None
+        if is_learned:
+            self._learn(_joined(event, label), prediction == str(label.y))
+        if found is not None and label is event:
+            self._end_wait(found, "the event came with a label of its own", use_default=False)
+        kind = Kind.JOINED if is_learned else Kind.EVENT
+        entry = self._join.add(identity, kind, record, prediction, found)
+        if label.y is not None and not is_learned:
+            self._take_label(identity, entry, label)
 
     def _handle_label(
         self, record: Record, fields: Fields, label: Example, identity: bytes
@@ -102,14 +108,18 @@ class JoiningHandler(Handler):
         if found is None:
             self._join.add(identity, Kind.LABEL, record)
         elif found.kind is Kind.EVENT:
-            self._learn_waiting(identity, found, label)
+            self._take_label(identity, found, label)
         else:
             name = identity.decode(errors="backslashreplace")
             raise NoRowError(f"the event {name!r} already has a label")
 
-    def _learn_waiting(self, identity: bytes, event: Entry, label: Example) -> None:
-        self._learn(_joined(self._stored(event), label), event.prediction == str(label.y))
-        self._join.mark_joined(identity, event)
+    def _take_label(self, identity: bytes, event: Entry, label: Example) -> None:
+        if self._rules.default_label is None:
+            self._learn(_joined(self._stored(event), label), event.prediction == str(label.y))
+            self._join.mark_joined(identity, event)
+        else:
+            self._join.mark_labelled(identity, event, msgspec.json.encode((label.y, label.w)))
+            self._outcome.note_label(self._place)
 
     def _expire(self) -> None:
         while self._allowance:
@@ -117,26 +127,33 @@ class JoiningHandler(Handler):
             self._next_expiry = self._deadline(oldest) if oldest else self._clock + self._window
             if oldest is None or self._clock <= self._next_expiry:
                 return
-            if oldest.kind is Kind.LABEL:
-                self._drop_label(oldest, "the label found no event within --label-within")
-            elif oldest.kind is Kind.EVENT:
-                self._expire_event(oldest)
+            self._end_wait(oldest, "the label found no event within --label-within")
             self._join.remove_oldest(oldest)
             self._allowance -= 1
 
-    def _expire_event(self, event: Entry) -> None:
-        outcome, label = self._outcome, self._rules.default_label
-        outcome.expired_events += 1
-        if label is not None:
-            with contextlib.suppress(*REFUSALS):  # the event has had its one result
-                self._model.learn(self._stored(event)._replace(y=label))
-                outcome.learned += 1
-                outcome.defaulted += 1
-                outcome.hits.append(event.prediction == str(label))
+    def _end_wait(self, entry: Entry, label_reason: str, use_default: bool = True) -> None:
+        """Account for an entry that expires, or whose id a later event takes."""
+        outcome, default = self._outcome, self._rules.default_label
+        if entry.kind is Kind.LABEL:
+            outcome.reject(entry, label_reason)
+            outcome.dropped_labels += 1
+        elif entry.label is not None:
+            outcome.dropped_labels += not self._learn_late(entry, *msgspec.json.decode(entry.label))
+        elif entry.kind is Kind.EVENT:
+            outcome.expired_events += 1
+            if default is not None and use_default:
+                outcome.defaulted += self._learn_late(entry, default, 1.0)
 
-    def _drop_label(self, label: Entry, reason: str) -> None:
-        self._outcome.reject(label, reason)
-        self._outcome.dropped_labels += 1
+    def _learn_late(self, event: Entry, y: Label, w: float) -> bool:
+        """The event has had its one result, so a refusal is only counted and shown."""
+        try:
+            self._model.learn(_joined(self._stored(event), Example({}, y, w)))
+        except REFUSALS as error:
+            self._outcome.note_reason(event, f"its label was not learned: {error}")
+            return False
+        self._outcome.learned += 1
+        self._outcome.hits.append(event.prediction == str(y))
+        return True
 
     def _stored(self, entry: Entry) -> Example:
         return self._example(self._decoder.fields(entry))

@@ -1,4 +1,4 @@
-"""Give every river classifier the two things that the loop needs of a model.
+"""Give every river classifier what the loop needs of a model.
 
 An answer has a decision and probabilities, and a record that is refused leaves no trace.
 """
@@ -22,8 +22,9 @@ class NativeModel:
     """A `DensityClassifier`, which checks a row before it changes anything."""
 
     def __init__(self, model: DensityClassifier, roles: Roles) -> None:
+        model.declare(roles.categorical, roles.numeric, roles.text)
         self._model = model
-        self.select = roles.split
+        self.select = roles.select
         self.novelty = model.novelty_one
 
     def answer(self, x: dict[str, Any]) -> Answer:
@@ -99,6 +100,12 @@ def warm_up(model: Any, learning: bool) -> None:
         if learning:
             model.learn_one({}, model.classes[0] if model.classes else 0)
         model.predict_proba_one({})
+
+
+def pause(model: Any) -> None:
+    """Make each answer depend on its own record alone."""
+    if isinstance(last := _last_step(model), DensityClassifier):
+        last.pause()
 
 
 def _last_step(model: Any) -> Any:

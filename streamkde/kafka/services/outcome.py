@@ -15,10 +15,17 @@ class Outcome:
     hits: list[bool] = field(default_factory=list)  # for each label, whether it was predicted
     learned: int = 0
     defaulted: int = 0  # of those, with --default-label
-    last_learned: int | None = None  # the place of the last record that led to a real label's use
+    labels: int = 0  # that met their features, and have been or will be learned
+    last_label: int | None = None  # the place in the batch at which the last of them did
     expired_events: int = 0
     dropped_labels: int = 0
 
     def reject(self, record: Record, reason: str) -> None:
         self.dead_letters.append(write_dead_letter(record, reason))
+        self.note_reason(record, reason)
+
+    def note_label(self, place: int) -> None:
+        self.labels, self.last_label = self.labels + 1, place
+
+    def note_reason(self, record: Record, reason: str) -> None:
         self.last_reason = f"{record.topic}/{record.partition}@{record.offset}: {reason}"

@@ -139,6 +139,7 @@ class Server(Service):
         rules = self._rules(saved)
         models.check_fit(saved.model, replace(rules, roles=Roles()))
         handler = Handler(saved.model, rules, self._decoder, learning=False)
+        models.pause(saved.model)
         models.warm_up(saved.model, learning=False)
         self._handler = handler
         self.status.saved_at = time.monotonic()

@@ -86,7 +86,9 @@ class Status:
         self.model_rows = getattr(model, "rows", math.nan)
         self.concept_changes = getattr(model, "change_count", math.nan)
         if join is not None:
-            self.waiting_events = join.summary.counts[Kind.EVENT]
+            self.waiting_events = (
+                join.summary.counts[Kind.EVENT] + join.summary.counts[Kind.LABELLED]
+            )
             self.waiting_labels = join.summary.counts[Kind.LABEL]
 
     def warn(self, warning: str | None, records_since_label: int) -> None:

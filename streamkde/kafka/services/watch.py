@@ -42,7 +42,7 @@ class UsabilityWatch:
 
 
 class LearningWatch:
-    """Counts the records since a label was last learned, and looks for the cause of many."""
+    """Counts the records since the last usable label, and looks for the cause of many."""
 
     def __init__(self, job: Job, decoder: Decoder) -> None:
         self.has_seen_target = bool(job.labels_topic)  # there, a record without it is unusable
@@ -63,14 +63,14 @@ class LearningWatch:
     @property
     def warning(self) -> str | None:
         if self.is_suspicious or (self._cause and not self.has_seen_target):
-            return f"no label learned from the last {self.unlearned:,} records{self._cause}"
+            return f"no usable label in the last {self.unlearned:,} records{self._cause}"
         return None
 
     def observe(self, records: Sequence[Record], outcome: Outcome) -> None:
         self.unlearned += len(records)
-        if outcome.last_learned is not None:
-            self.unlearned, self.has_seen_target = len(records) - 1 - outcome.last_learned, True
-            self._labels += outcome.learned - outcome.defaulted
+        if outcome.last_label is not None:
+            self.unlearned, self.has_seen_target = len(records) - 1 - outcome.last_label, True
+            self._labels += outcome.labels
         self._records += len(records) if self._labels else 0
         if self._job.labels_topic or (self.has_seen_target and not self.is_suspicious):
             return

@@ -49,10 +49,8 @@ class Codec:
         if self.serializer is None:
             header, arrays = classifier.to_parts(checkpoint.model)
         else:
-            header, arrays = (
-                {},
-                {FOREIGN_MODEL: np.frombuffer(self.serializer.dumps(checkpoint.model), "u1")},
-            )
+            data = self.serializer.dumps(checkpoint.model)
+            header, arrays = {}, {FOREIGN_MODEL: np.frombuffer(data, np.uint8)}
         ours = {"place": checkpoint.place, "rules": checkpoint.rules, "origin": checkpoint.origin}
         return archive.pack({**header, HEADER: msgspec.to_builtins(ours)}, arrays)
 

@@ -5,6 +5,7 @@ another without need: it is the broker's fencing that keeps the promise.
 """
 
 import contextlib
+import random
 import threading
 import time
 import uuid
@@ -22,7 +23,8 @@ class Lease:
     def __init__(self, cluster: Cluster, journal: Journal) -> None:
         self.token = uuid.uuid4().hex.encode()
         self._cluster, self._journal = cluster, journal
-        self._seconds = cluster.settings["session_timeout_ms"] / 1000
+        # Standbys that all moved at the same moment would fence one another.
+        self._seconds = cluster.settings["session_timeout_ms"] / 1000 * random.uniform(1, 1.2)
         self._interval = cluster.settings["heartbeat_interval_ms"] / 1000
 
     def is_free(self, history: History) -> bool:

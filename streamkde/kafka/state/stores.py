@@ -131,4 +131,6 @@ def load(cluster: Cluster, topic: str, densities: Sequence[type] = ()) -> Densit
         raise ServiceError(f"cannot read the topic {topic!r}: {error}") from None
     if data is None:
         raise ServiceError(f"the topic {topic!r} holds no model yet")
-    return Codec(densities=densities).unpack(data, store).model
+    model = Codec(densities=densities).unpack(data, store).model
+    model.pause()
+    return model

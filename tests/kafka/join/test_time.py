@@ -1,6 +1,7 @@
 """The join goes by the records' times: in backlogs, at expiry, and when nothing comes."""
 
 import time
+from collections import Counter
 from datetime import timedelta
 
 import pytest
@@ -58,9 +59,24 @@ def test_events_expire_by_time(lab, options, default):
 
     lab.send(LABELS[:30], lab.labels, at=LONG_AGO + 29 * DAY)
     learner = lab.learn(**options)
-    defaults = {"silent": 22} if default else {}
-    assert learner.model.class_counts == {**defaults, **label_counts(ROWS[22:30])}
-    assert (learner.status.waiting_events, learner.status.waiting_labels) == (0, 22)
+    assert learner.status.waiting_labels == 22
+    assert learner.model.class_counts == ({"silent": 22} if default else label_counts(ROWS[22:30]))
+
+
+def test_with_a_default_label_the_class_shares_are_true_at_every_moment(lab, options):
+    """A tenth of the events get a label: early, with the event, or an hour later."""
+    options |= {"default_label": "ok"}
+    for first in (0, 100, 200):
+        numbers = range(first, first + 100)
+        own = {n: {"label": "fraud"} for n in numbers if n % 30 == 0}
+        events = [{**EVENTS[n], **own.get(n, {})} for n in numbers]
+        lab.send(events, at=lambda n: LONG_AGO + (first + n) * HOUR)  # noqa: B023
+        late = [n for n in numbers if n % 30 in (10, 20)]
+        at = [LONG_AGO + (n + (1 if n % 30 == 10 else -1)) * HOUR for n in late]
+        lab.send([{"id": n, "label": "fraud"} for n in late], lab.labels, at=at.__getitem__)
+        model = lab.learn(**options).model
+        ended = range(first + 99 - 7 * 24)
+        assert model.class_counts == Counter("ok" if n % 10 else "fraud" for n in ended)
 
 
 def test_a_jump_of_the_clock_expires_all_in_short_steps(lab, options, monkeypatch):

@@ -17,6 +17,7 @@ BAD = [
     (b'{"colour": "\xff"}', "not valid JSON"),
     (b"", "not valid JSON"),
     (b'{"a":' * 50_000 + b"1" + b"}" * 50_000, "not valid JSON"),
+    (b'{"length": NaN, "label": "\\ud800"}', "not valid JSON"),
     (b"[1, 2]", "not a JSON object"),
     (None, "tombstone"),
     (b'{"note": "' + b"\\u0001" * 160_000 + b'"}', "too large"),
@@ -69,7 +70,7 @@ def test_bad_records_become_dead_letters_and_the_stream_goes_on(lab):
     for letter, (_, reason) in zip(letters, BAD, strict=True):
         assert reason in letter["reason"]
     assert letters[0]["value"] == '{"length": 1.0,'
-    assert [letter["offset"] for letter in letters if letter["truncated"]] == [63, 66]
+    assert [letter["offset"] for letter in letters if letter["truncated"]] == [63, 67]
     assert {record.key for record in lab.records(lab.dead_letters)} == {b"bad"}
     assert lab.learn().status.records == 0  # none of them is tried again
     lab.assert_one_result_each()

@@ -5,7 +5,7 @@ import pytest
 
 from streamkde import archive, classifier
 from streamkde.kafka import Roles, ServiceError
-from tests.kafka.lab import PATIENCE, make_rows, trained, wait_until, without
+from tests.kafka.lab import PATIENCE, make_rows, paused, trained, wait_until, without
 
 ROWS = make_rows(300)
 QUERIES = [without(row, "label") for row in ROWS]
@@ -27,13 +27,13 @@ def members(lab):
     return len(described["members"]) if described["group_state"] == "Stable" else None
 
 
-def test_a_server_predicts_and_never_learns(lab):
+def test_a_server_gives_a_record_one_answer_from_its_first_row_on(lab):
     model = trained(ROWS)
     model.save(lab.model)
     lab.create(lab.events)
     lab.send([*ROWS[:50], b"not JSON", *ROWS[:50]])
     serve_to_end(lab, roles=Roles("label"))
-    expected = [model.predict_proba_one(query) for query in QUERIES[:50]]
+    expected = [paused(model).predict_proba_one(query) for query in QUERIES[:50]]
     assert [result["proba"] for result in lab.read()] == 2 * expected
     serve_to_end(lab)
     lab.assert_one_result_each()
@@ -57,7 +57,7 @@ def test_a_server_waits_for_a_model_and_takes_up_each_newer_one(lab, where):
     teach()
     first = teach(*[{"zip": 75001 + n % 2, "label": "ab"[n % 2]} for n in range(40)]).model
     lab.wait_for_results(1)
-    assert lab.read()[0]["proba"] == first.predict_proba_one({"zip": "75001"})
+    assert lab.read()[0]["proba"] == paused(first).predict_proba_one({"zip": "75001"})
 
     with lab.feeding(((lab.events, {"zip": 1}) for _ in range(10_000)), rate=50):
         teach({"zip": 1, "label": "c"})

@@ -70,12 +70,22 @@ def test_a_label_that_is_renamed_midway_shows(lab, caplog):
     learner = lab.learner()
     lab.start(learner)
     wait_until(lambda: learner.status.records_since_label == 300)
-    warning = "no label learned from the last 300 records: none has the target 'label', only length"
+    warning = "no usable label in the last 300 records: none has the target 'label', only length"
     assert "300 learned" in learner.status.line()
     assert warning in learner.status.line()
     assert "none has the target 'label'" in caplog.text
     lab.send(ROWS[:1])
     wait_until(lambda: learner.status.warning is None)
+
+
+def test_a_change_of_concept_is_a_metric(lab):
+    rows = make_rows(3000)
+    swapped = [{**row, "label": "bca"["abc".index(row["label"])]} for row in rows[2000:]]
+    lab.send(rows[:2000])
+    before = lab.learn().status.concept_changes
+    lab.send(swapped)
+    learner = lab.learn()
+    assert before < learner.status.concept_changes == learner.model.change_count
 
 
 def test_labels_that_are_always_rare_give_no_warning(lab):
