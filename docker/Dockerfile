@@ -3,7 +3,7 @@ FROM python:3.11-slim
 
 COPY pyproject.toml README.md /src/
 COPY streamkde /src/streamkde
-RUN pip install --no-cache-dir /src \
+RUN pip install --no-cache-dir "/src[msk,registry]" \
     && useradd --uid 10001 --create-home streamkde
 
 USER 10001
