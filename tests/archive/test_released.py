@@ -11,12 +11,12 @@ import pytest
 import streamkde
 from streamkde import DensityClassifier, densities
 from streamkde.densities.pool import Pool
-from tests.released.orders import LEARNED, log_loss, orders
+from tests.released.orders import JUDGED, LEARNED, log_loss, orders
 from tests.streams import mixed, replayed, trained
 
 RELEASED = Path(__file__).parent.parent / "released"
 FACTS = json.loads((RELEASED / "v1-mature.json").read_text())
-NEW_ROWS = list(orders())[LEARNED:]
+NEW_ROWS = list(orders(LEARNED + 6000))[LEARNED:]
 
 
 def accuracy(model, rows):
@@ -53,18 +53,18 @@ def test_a_mature_model_keeps_all_that_it_knew(mature):
     assert list(model.class_counts.items()) == list(facts["class_counts"].items())
     weights = {name: model.estimator_weights[name] for name in facts["weights"]}
     assert weights == pytest.approx(facts["weights"], abs=1e-6)
-    assert log_loss(model, NEW_ROWS) == pytest.approx(facts["log_loss"], abs=0.02)
+    assert log_loss(model, NEW_ROWS[:JUDGED]) == pytest.approx(facts["log_loss"], abs=0.02)
     with pytest.raises(ValueError, match="same rows"):
         model.merge(model)
 
 
 def test_a_mature_model_goes_on_learning_and_saves_again(mature, tmp_path):
     model, _ = mature
-    before = accuracy(model, NEW_ROWS[2000:])
-    trained(model, NEW_ROWS[:2000]).save(tmp_path / "model")
+    before = accuracy(model, NEW_ROWS[5000:])
+    trained(model, NEW_ROWS[:5000]).save(tmp_path / "model")
     again = streamkde.load(tmp_path / "model")
-    assert replayed(again, NEW_ROWS[2000:]) == replayed(model, NEW_ROWS[2000:])
-    assert accuracy(streamkde.load(tmp_path / "model"), NEW_ROWS[2000:]) > before - 0.02
+    assert replayed(again, NEW_ROWS[5000:]) == replayed(model, NEW_ROWS[5000:])
+    assert accuracy(streamkde.load(tmp_path / "model"), NEW_ROWS[5000:]) > before - 0.02
 
 
 @pytest.mark.parametrize("change", ["replaced", "revised"])
