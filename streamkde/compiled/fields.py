@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ctypes
 import math
+import threading
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,6 +29,21 @@ CACHE_LINE = 64  # bytes
 MARGIN = 512  # bytes: more than a vectorised loop handles in one turn
 
 
+class Journal(threading.local):
+    """While a change is made atomically, how to undo each of its steps."""
+
+    undo: list[Callable[[], object]] | None = None
+
+    def note(self, state: State, name: str, value: Any) -> None:
+        """An attribute, and its words in the table, are about to change from `value`."""
+        if self.undo is not None:
+            table = state._table.copy()
+            self.undo.append(lambda: state._put_back(name, value, table))
+
+
+journal = Journal()
+
+
 class Field:
     """An attribute that is mirrored in its state's table, from word `offset` on."""
 
@@ -47,6 +64,7 @@ class Number(Field):
         return type(self.default)(state._table.view(self.dtype)[self.offset])
 
     def __set__(self, state: State, value: float) -> None:
+        journal.note(state, "_table", state._table)
         state._table.view(self.dtype)[self.offset] = value
 
 
@@ -63,19 +81,23 @@ class Block(Field):
             return
         if value.ndim != len(self.axes):
             raise ValueError(f"{self.name} has {len(self.axes)} axes, not {value.ndim}")
+        state._lengths = None
         if self.lasting:
             self.adopt(state, apart(value.shape, self.dtype))[...] = value
         else:
             self.adopt(state, np.ascontiguousarray(value, self.dtype))
 
     def adopt(self, state: State, value: Array) -> Array:
+        journal.note(state, self.name, vars(state).get(self.name))
         vars(state)[self.name] = value
         state._table[self.offset : self.offset + self.words] = (address_of(value), *value.shape)
         return value
 
 
 def address_of(values: Array) -> int:
-    if values.size and values.flags.writeable:  # several times as fast
+    if not values.size:
+        return 0
+    if values.flags.writeable:  # several times as fast
         return ctypes.addressof(ctypes.c_char.from_buffer(values.data))
     return values.ctypes.data
 
@@ -86,7 +108,10 @@ def apart(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     LLVM falls back on a scalar loop where two arrays lie close together. That loop adds in another
     order, so results would depend on where memory happened to be allocated.
     """
-    memory = np.empty(math.prod(shape) * dtype.itemsize + 2 * MARGIN + CACHE_LINE, np.uint8)
+    size = math.prod(shape) * dtype.itemsize
+    if not size:
+        return np.empty(shape, dtype)
+    memory = np.empty(size + 2 * MARGIN + CACHE_LINE, np.uint8)
     return np.ndarray(shape, dtype, memory, MARGIN + -address_of(memory) % CACHE_LINE)
 
 

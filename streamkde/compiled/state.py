@@ -35,6 +35,7 @@ from streamkde.compiled.fields import (
     Part,
     address_of,
     apart,
+    journal,
 )
 
 
@@ -44,6 +45,7 @@ class State:
     _fields: ClassVar[dict[str, Field]] = {}
     _numbers: ClassVar[list[Number]] = []
     _blocks: ClassVar[list[Block]] = []
+    _axes: ClassVar[list[str]] = []
     _plain_python: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
@@ -57,20 +59,22 @@ class State:
                 setattr(cls, name, field)
         cls._numbers = [field for field in cls._fields.values() if isinstance(field, Number)]
         cls._blocks = [field for field in cls._fields.values() if isinstance(field, Block)]
+        cls._axes = list({axis for b in cls._blocks for axis in b.axes if isinstance(axis, str)})
 
     def __init__(self, **values: Any) -> None:
         self._table = apart((sum(f.words for f in self._fields.values()),), np.dtype(np.int64))
         self._sizes = dict.fromkeys(GROWING_AXES, 0)
         self.address = address_of(self._table)
-        defaults = {field.name: field.default for field in self._numbers}
+        self._lengths: dict[Any, int] | None = None  # of the axes, when last allocated
+        self._table.fill(0)
+        defaults = {field.name: field.default for field in self._numbers if field.default}
         for name, value in (defaults | values).items():
             setattr(self, name, value)
+        self._parts = {n: vars(self)[n] for n, field in self._fields.items() if type(field) is Part}
         self.allocate()
 
     def parts(self) -> dict[str, State]:
-        return {
-            name: vars(self)[name] for name, field in self._fields.items() if type(field) is Part
-        }
+        return self._parts
 
     def walk(self, prefix: str = "") -> Iterator[tuple[str, State]]:
         """This state and all within it, each with the prefix of its fields' dotted names."""
@@ -86,8 +90,12 @@ class State:
 
     def allocate(self) -> None:
         """Give each array its declared shape, keeping the values that still fit."""
+        lengths: dict[Any, int] = {axis: self.size_of(axis) for axis in self._axes}
+        if lengths == self._lengths:
+            return
+        self._lengths = None
         for field in self._blocks:
-            shape = tuple([self.size_of(axis) for axis in field.axes])
+            shape = tuple([lengths.get(axis, axis) for axis in field.axes])
             old = vars(self).get(field.name)
             if old is None or old.shape != shape:
                 new = field.adopt(self, apart(shape, field.dtype))
@@ -95,10 +103,11 @@ class State:
                 if old is not None and old.size:
                     kept = tuple([slice(length) for length in map(min, shape, old.shape)])
                     new[kept] = old[kept]
+        self._lengths = lengths
 
     def resize(self, sizes: Mapping[str, int]) -> None:
         """Make room along the growing axes, here and in every part."""
-        self._sizes.update(sizes)
+        self._set_sizes(sizes)
         self.allocate()
         for child in self.parts().values():
             child.resize(sizes)
@@ -126,14 +135,26 @@ class State:
     @contextlib.contextmanager
     def atomically(self) -> Iterator[None]:
         """Put every array and number back if a change of shape fails, as for lack of memory."""
-        before = [(s, dict(vars(s)), dict(s._sizes), s._table.copy()) for _, s in self.walk()]
+        is_outermost = journal.undo is None
+        undo = journal.undo = [] if journal.undo is None else journal.undo
+        first = len(undo)
         try:
             yield
         except BaseException:
-            for state, attributes, sizes, table in before:
-                vars(state).update(attributes, _sizes=sizes)
-                state._table[:] = table
+            while len(undo) > first:
+                undo.pop()()
             raise
+        finally:
+            journal.undo = None if is_outermost else undo
+
+    def _put_back(self, name: str, value: Any, table: Array) -> None:
+        vars(self)[name], self._lengths = value, None
+        self._table[:] = table
+
+    def _set_sizes(self, sizes: Mapping[str, int]) -> None:
+        if not sizes.items() <= self._sizes.items():
+            journal.note(self, "_sizes", self._sizes)
+            self._sizes = {**self._sizes, **sizes}
 
     def copy_from(self, other: Self) -> None:
         """Become equal to a state that was built like this one, whatever its size."""
@@ -142,9 +163,10 @@ class State:
             child.copy_from(vars(other)[name])
 
     def copy_own_fields(self, other: Self) -> None:
+        journal.note(self, "_table", self._table)
         for number in self._numbers:
             self._table[number.offset] = other._table[number.offset]
-        self._sizes.update(other._sizes)
+        self._set_sizes(other._sizes)
         self.allocate()
         for field in self._blocks:
             if field.lasting:

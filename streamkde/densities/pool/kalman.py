@@ -7,13 +7,15 @@ import numpy as np
 from streamkde.compiled import VIEWS, Array, State, array, compiled, scratch
 from streamkde.compiled.maths import dot, fill
 
+RIDGE = 1e-7  # more than rounding can take from a variance
 SURE = 1e-4  # a miss this small teaches nothing
 
 
 def without(dropped: Array, weight: Array, covariance: Array) -> tuple[Array, Array]:
     """The weights and their covariance, given that some are 0: the others stand in for those."""
     across = covariance[:, dropped].astype(float)
-    gain = across @ np.linalg.pinv(across[dropped], hermitian=True)
+    among = across[dropped] + RIDGE * np.eye(len(dropped))
+    gain = np.linalg.solve(among, across.T).T
     return weight - gain @ weight[dropped], covariance - gain @ across.T
 
 
@@ -33,7 +35,7 @@ class Kalman(State):
         self.covariance[views, views] = variances
 
     def reorder(self, axis: str, order: Array) -> None:
-        if axis == VIEWS:
+        if axis == VIEWS and self.weight.any():
             dropped = np.setdiff1d(np.flatnonzero(self.first_variance), order)
             self.weight, self.covariance = without(dropped, self.weight, self.covariance)
         super().reorder(axis, order)

@@ -106,8 +106,7 @@ class Snapshot(State):
         self.panel.votes[:] = 0
 
     def allocate(self) -> None:
-        sizes = self._sizes = {axis: getattr(self, axis) for axis in GROWING_AXES}
-        super().allocate()
+        sizes = {axis: getattr(self, axis) for axis in GROWING_AXES}
         if sizes != self.panel._sizes:
             for child in self.parts().values():
                 child.resize(sizes)
