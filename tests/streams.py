@@ -35,6 +35,18 @@ def mixed(rows, seed=0):
     return stream
 
 
+def notes(rows, seed=0):
+    """Short texts, in which one word tells the topic and the others are filler."""
+    rng = np.random.default_rng(seed)
+    topics = {"billing": ["refund", "invoice", "charge"], "delivery": ["courier", "lost", "late"]}
+    filler = ["please", "my", "parcel", *(f"word{number}" for number in range(2000))]
+    stream = []
+    for topic in rng.choice(list(topics), rows).tolist():
+        words = [rng.choice(topics[topic]), *(filler[i % 2003] for i in rng.zipf(1.3, 7) - 1)]
+        stream.append(({"note": " ".join(rng.permutation(words)), "size": rng.normal()}, topic))
+    return stream
+
+
 def trained(model, rows):
     for x, y in rows:
         model.learn_one(x, y)
@@ -58,3 +70,8 @@ def assert_valid(proba, classes):
     assert set(proba) == set(classes)
     assert all(0 <= p <= 1 for p in proba.values())
     assert math.isclose(sum(proba.values()), 1)
+
+
+def log_loss(p, y):
+    """Of the probabilities that two-valued labels are true."""
+    return -np.log(np.where(y, p, 1 - p).clip(1e-4)).mean()

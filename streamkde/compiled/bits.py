@@ -25,7 +25,7 @@ def lowest_bit(bits: int) -> int:
 
 
 def prefetch(values: Array, index: int) -> None:
-    """Start to bring an element into the cache."""
+    """Start to bring an element into the cache. `index` counts as in a flat array."""
 
 
 type_callable(matches)(lambda context: lambda keys, start, key: types.int64)

@@ -71,9 +71,12 @@ class Layout:
 
     def prepare_for(self, unready: list[tuple[int, int]]) -> None:
         """Give fields what their first values of some kind need: features, and families."""
-        known = set(self.space.columns())
+        known, ready = set(self.space.columns()), self.record.ready.tolist()
         wanted = (
-            (field, aspect) for field, kind in unready for aspect in aspects.BY_KIND.get(kind, ())
+            (field, aspect)
+            for field, kind in unready
+            for aspect in aspects.BY_KIND.get(kind, ())
+            if not ready[field] & aspects.SETTLED_BY[aspect]
         )
         self.add(columns=[column for column in wanted if column not in known])
         with self.driver.atomically():

@@ -150,14 +150,14 @@ def _plain(value: Any) -> Any:
 
 def _spelled_cell(text: str) -> float | None:
     """The number, time or gap that a string spells, if any."""
+    if text[4:5] == "-" and records.ISO_TIME.fullmatch(text):
+        try:
+            return time_cell(_since_epoch(dt.datetime.fromisoformat(text)) // MILLISECOND)
+        except ValueError:
+            return None
     if PLAIN_NUMBER.fullmatch(text):
         number = float(text)
         return number if math.isfinite(number) else None
-    if records.ISO_TIME.fullmatch(text):
-        try:
-            return _time(dt.datetime.fromisoformat(text))
-        except ValueError:
-            return None
     return KEYWORDS.get(text.lower())
 
 

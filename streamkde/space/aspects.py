@@ -15,6 +15,13 @@ BY_KIND = {
     DATE: (AMOUNT, WEEKDAY),
     TIME: (AMOUNT, HOUR, WEEKDAY),
 }
+# By aspect, the kinds whose coming has settled whether a field has it, as bits.
+SETTLED_BY = {
+    AMOUNT: 1 << NUMBER | 1 << DATE | 1 << TIME,
+    CODE: 1 << CATEGORY | 1 << PHRASE | 1 << TEXT,
+    HOUR: 1 << TIME,
+    WEEKDAY: 1 << DATE | 1 << TIME,
+}
 CODE_MASK = 2**24 - 1  # a float32 holds every such integer
 DAY = 86_400.0
 THURSDAY = 3  # the first day of Unix time, with Monday as 0

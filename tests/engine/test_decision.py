@@ -116,3 +116,22 @@ def test_explanations_name_what_decided():
 def test_a_bad_setting_is_named(settings, message):
     with pytest.raises((ValueError, TypeError), match=message):
         DensityClassifier(**settings)
+
+
+@pytest.mark.parametrize(("name", "value"), [("reject_cost", -1), ("loss", {"a": 1}), ("priors", [1])])
+def test_a_bad_setting_is_refused_when_it_is_assigned(name, value):
+    model = DensityClassifier()
+    with pytest.raises((ValueError, TypeError), match=name):
+        setattr(model, name, value)
+    with pytest.raises((ValueError, TypeError), match=name):
+        model.mutate({name: value})
+    assert getattr(model, name) is None
+
+
+def test_a_clone_with_what_was_learned_takes_new_priors():
+    model = DensityClassifier(priors={"a": 0.9})
+    for label in "ab" * 20:
+        model.learn_one({}, label)
+    twin = model.clone({"priors": {"a": 0.1}}, include_attributes=True)
+    assert (twin.priors, twin.class_counts) == ({"a": 0.1}, model.class_counts)
+    assert (model.predict_one({}), twin.predict_one({})) == ("a", "b")

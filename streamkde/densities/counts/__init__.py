@@ -30,7 +30,8 @@ from streamkde.densities.counts.families import (
     takes_field,
     token_of,
 )
-from streamkde.densities.counts.table import COUNT, EXTRA, Table
+from streamkde.densities.counts.lookup import MOST_TOKENS, Lookup
+from streamkde.densities.counts.table import Table
 from streamkde.space import Row, Space
 from streamkde.space.aspects import AMOUNT
 
@@ -38,9 +39,6 @@ PULL, RECENT_PULL, BAG_PULL = 4.0, 2.0, 1.0  # a, in rows
 FADING = 0.8
 TILT_STEP = 1.0
 NOVELTY_MEMORY = 256  # rows
-LARGEST_COUNT = (
-    2.0**21
-)  # in rows; a float32 would soon stop growing, so a token's counts are halved
 LEAD_FADING = np.float32(1 - 1 / LEAD_MEMORY)
 SLICES = 4  # of a bin, when it is moved to another grid
 
@@ -71,17 +69,19 @@ class Counts(Density):
         return {}
 
     def build(self, is_pooled: bool) -> Estimate:
-        return CountsEstimate(is_pooled=is_pooled, families=Families(), table=Table())
+        return CountsEstimate(is_pooled=is_pooled, families=Families(), table=Table(), lookup=Lookup())
 
 
 class CountsEstimate(Estimate):
     families: Families = part()
     table: Table = part()
+    lookup: Lookup = part()
 
     # Of the row last scored.
     per_weight: Array = scratch(array(np.float32, CLASSES))  # 1 / p_i, for a row's worth of weight
     evidence: Array = scratch(array(np.float32, CLASSES, 2 * MOST_FAMILIES))
-    frequency: Array = scratch(array(np.float64, MOST_FAMILIES))
+    size: Array = scratch(array(np.float32, MOST_TOKENS))  # by token: its weight times its idf
+    extras: Array = scratch(array(np.float32, MOST_TOKENS))
     bag_sums: Array = scratch(array(np.float32, CLASSES, 2))
     tilt_unit: Array = scratch(array(np.float32, MOST_FAMILIES))  # makes a bag's length one
     lead: Array = scratch(array(np.float32, 2 * MOST_FAMILIES))
@@ -110,54 +110,47 @@ class CountsEstimate(Estimate):
 
     @compiled
     def _weigh_values(self, row: Row) -> None:
-        space, families, table = row.space, self.families, self.table
+        space, families, lookup = row.space, self.families, self.lookup
         families.make_tokens(space.record)
-        for family in range(families.count):
-            table.expect(families.token[family])
-        for family in range(families.count):
-            token = families.token[family]
-            found = table.find(token, space.classes) if token else 0
-            total = space.mean_weight() / 2
-            for index in range(found):
-                entry = table.found[index]
-                label, value = table.label[entry], table.value[entry]
-                per_weight = self.per_weight[label]
-                self.evidence[label, 2 * family] = value[COUNT] * per_weight / PULL
-                self.evidence[label, 2 * family + 1] = value[EXTRA] * per_weight / RECENT_PULL
-                total += value[COUNT]
-            self.frequency[family] = total / (space.total_weight + space.mean_weight())
-        rarity, counted = 0.0, 1e-9  # a family whose tokens are always new says nothing
-        for family in range(families.count):
-            share = (families.token[family] != 0) * (1 - families.novelty[family])
-            rarity, counted = rarity + share * log(self.frequency[family]), counted + share
-        row.log_rarity = rarity / counted
-        for label in range(space.classes):
-            evidence = self.evidence[label]
-            for view in range(2 * families.count):
-                evidence[view] = log(1.0 + evidence[view])
+        first, rarity, counted = 0, 0.0, 1e-9
+        while first < families.count:
+            lookup.gather(self.table, families.token[first : families.count], space.classes)
+            self._to_evidence(lookup.count, PULL)
+            self._to_evidence(lookup.extra, RECENT_PULL)
+            for hit in range(lookup.hits):
+                evidence, view = self.evidence[lookup.label[hit]], 2 * (first + lookup.owner[hit])
+                evidence[view], evidence[view + 1] = lookup.count[hit], lookup.extra[hit]
+            self._measure_rarity(space)
+            for index in range(lookup.tokens):  # a family whose tokens are always new says nothing
+                share = (families.token[first + index] != 0) * (1 - families.novelty[first + index])
+                rarity, counted = rarity + share * self.size[index], counted + share
+            first += lookup.tokens
+        row.log_rarity = -rarity / counted
 
     @compiled
     def _weigh_bag(self, row: Row, bag: int) -> None:
-        space, table, tokens, sums = row.space, self.table, row.space.record.tokens, self.bag_sums
+        space, lookup, tokens, sums = row.space, self.lookup, row.space.record.tokens, self.bag_sums
         start, stop = tokens.bag_start[bag], tokens.bag_start[bag + 1]
         family = self.families.of_bag(space.record, bag) if stop > start else -1
         if family < 0:
             return
-        for index in range(start, stop):
-            table.expect(tokens.token[index])
         fill(flat(sums[: space.classes]), 0)
-        squares = tilt_squares = rarity = 1e-30
-        for index in range(start, stop):
-            found, weight = table.find(tokens.token[index], space.classes), tokens.weight[index]
-            idf = self._idf(space, found)
-            for hit in range(found):
-                entry = table.found[hit]
-                label, value = table.label[entry], table.value[entry]
-                sums[label, 0] += weight * log(1 + value[COUNT] * self.per_weight[label] / BAG_PULL)
-                sums[label, 1] += weight * idf * value[EXTRA]
-            squares += weight**2
-            tilt_squares += (weight * idf) ** 2
-            rarity += idf
+        first, squares, tilt_squares, rarity = start, 1e-30, 1e-30, 0.0
+        while first < stop:
+            weight = tokens.weight[first:]
+            lookup.gather(self.table, tokens.token[first:stop], space.classes)
+            self._to_evidence(lookup.count, BAG_PULL)
+            self._measure_rarity(space)
+            for index in range(lookup.tokens):
+                rarity += self.size[index]
+                self.size[index] *= weight[index]
+                squares += weight[index] ** 2
+                tilt_squares += self.size[index] ** 2
+            for hit in range(lookup.hits):
+                label, owner = lookup.label[hit], lookup.owner[hit]
+                sums[label, 0] += weight[owner] * lookup.count[hit]
+                sums[label, 1] += self.size[owner] * lookup.extra[hit]
+            first += lookup.tokens
         unit = self.tilt_unit[family] = 1 / math.sqrt(tilt_squares)
         for label in range(space.classes):
             self.evidence[label, 2 * family] = sums[label, 0] / math.sqrt(squares)
@@ -165,12 +158,21 @@ class CountsEstimate(Estimate):
         row.log_rarity -= rarity / (stop - start) - log(space.rows + 1.0) / 2
 
     @compiled
-    def _idf(self, space: Space, found: int) -> float:
-        """The inverse document frequency of the token just found."""
-        one = total = space.mean_weight()
-        for hit in range(found):
-            total += self.table.value[self.table.found[hit], COUNT]
-        return 1 + max(log((space.total_weight + one) / total), 0.0)
+    def _to_evidence(self, counts: Array, pull: float) -> None:
+        """Turn a count for each hit into its evidence, in place."""
+        lookup = self.lookup
+        for hit in range(lookup.hits):
+            counts[hit] *= self.per_weight[lookup.label[hit]]
+        for hit in range(lookup.hits):
+            counts[hit] = log(1 + counts[hit] / pull)
+
+    @compiled
+    def _measure_rarity(self, space: Space) -> None:
+        """Put the idf of each token looked up in `size`: one more than the log of its rarity."""
+        one = space.mean_weight()
+        everything = space.total_weight + one
+        for index in range(self.lookup.tokens):
+            self.size[index] = 1 + max(log(everything / (self.lookup.total[index] + one)), 0.0)
 
     @compiled
     def tune(self, row: Row) -> None:
@@ -204,53 +206,48 @@ class CountsEstimate(Estimate):
 
     @compiled
     def learn(self, row: Row) -> None:
-        space, families, table, now = row.space, self.families, self.table, self.table.now()
-        for family in range(families.count):
-            token = families.token[family]
-            families.rows[family] += 1
-            if token:
-                found = table.find(token, space.classes)
-                for hit in range(found):
-                    table.value[table.found[hit], EXTRA] *= FADING
-                table.value[self._count(row, found, token, now), EXTRA] += row.weight
-                rate = 1 / min(families.rows[family], NOVELTY_MEMORY)
-                families.novelty[family] += rate * ((found == 0) - families.novelty[family])
-        for bag in range(space.record.tokens.bags):
-            self._learn_bag(row, bag, now)
-        if table.is_crowded():
-            space.ask_for_upkeep(space.rows)
+        self._learn_values(row)
+        for bag in range(row.space.record.tokens.bags):
+            self._learn_bag(row, bag)
+        if self.table.is_crowded():
+            row.space.ask_for_upkeep(row.space.rows)
 
     @compiled
-    def _learn_bag(self, row: Row, bag: int, now: int) -> None:
-        space, table, tokens = row.space, self.table, row.space.record.tokens
-        start, stop = tokens.bag_start[bag], tokens.bag_start[bag + 1]
-        family = self.families.of_bag(space.record, bag) if stop > start else -1
-        if family < 0:
-            return
-        for index in range(start, stop):
-            token = tokens.token[index]
-            found = table.find(token, space.classes)
-            size = tokens.weight[index] * self._idf(space, found) * self.tilt_unit[family]
-            step = TILT_STEP * size
-            is_new = True
-            for hit in range(found):
-                label, value = table.label[table.found[hit]], table.value[table.found[hit]]
-                value[EXTRA] += step * self.miss[label]
-                is_new &= label != row.label
-            entry = self._count(row, found, token, now)
-            if is_new:
-                table.value[entry, EXTRA] = step * self.miss[row.label]
+    def _learn_values(self, row: Row) -> None:
+        families, lookup, first = self.families, self.lookup, 0
+        fill(self.extras[: families.count], row.weight)
+        while first < families.count:
+            tokens = families.token[first : families.count]
+            lookup.gather(self.table, tokens, row.space.classes)
+            for hit in range(lookup.hits):
+                lookup.extra[hit] *= FADING
+            lookup.add(self.table, tokens, row, self.extras)
+            rows, novelty = families.rows[first:], families.novelty[first:]
+            for index in range(lookup.tokens):
+                rows[index] += 1
+                rate = 1 / min(rows[index], NOVELTY_MEMORY)
+                novelty[index] += rate * ((lookup.total[index] == 0) - novelty[index])
+            first += lookup.tokens
 
     @compiled
-    def _count(self, row: Row, found: int, token: int, now: int) -> int:
-        """Add the row to the token just found, and return the entry of its class."""
-        table = self.table
-        entry = table.touch(found, token, row.label, now)
-        table.value[entry, COUNT] += row.weight
-        if table.value[entry, COUNT] * row.space.rows > LARGEST_COUNT * row.space.total_weight:
-            for hit in range(found):
-                table.value[table.found[hit], COUNT] /= 2
-        return entry
+    def _learn_bag(self, row: Row, bag: int) -> None:
+        """Count its tokens, and move their slopes by the tilts' miss."""
+        space, lookup, tokens = row.space, self.lookup, row.space.record.tokens
+        first, stop = tokens.bag_start[bag], tokens.bag_start[bag + 1]
+        family = self.families.of_bag(space.record, bag) if stop > first else -1
+        while family >= 0 and first < stop:
+            lookup.gather(self.table, tokens.token[first:stop], space.classes)
+            self._measure_rarity(space)
+            step, own_miss = np.float32(TILT_STEP * self.tilt_unit[family]), self.miss[row.label]
+            for index in range(lookup.tokens):
+                self.size[index] *= step * tokens.weight[first + index]
+                self.extras[index] = self.size[index] * own_miss
+            for hit in range(lookup.hits):
+                label = lookup.label[hit]
+                miss = self.miss[label] * (label != row.label)
+                lookup.extra[hit] += self.size[lookup.owner[hit]] * miss
+            lookup.add(self.table, tokens.token[first:stop], row, self.extras)
+            first += lookup.tokens
 
     def upkeep(self, space: Space) -> None:
         if self.table.is_crowded():

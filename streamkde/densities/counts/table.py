@@ -33,7 +33,7 @@ class Table(State):
     met_at: Array = array(np.uint16, "entries")  # in ticks
     value: Array = array(np.float32, "entries", 2)
 
-    found: Array = scratch(array(np.uint32, CLASSES))  # the entries of the token last looked up
+    found: Array = scratch(array(np.uint32, CLASSES))  # room for the entries of one token
 
     @property
     def entries(self) -> int:
@@ -51,14 +51,13 @@ class Table(State):
         prefetch(self.token, self._bucket(token, 0))
 
     @compiled
-    def find(self, token: int, classes: int) -> int:
-        """List a token's entries in `found`, and return how many they are."""
-        count = 0
+    def find(self, token: int, classes: int, found: Array, count: int) -> int:
+        """List a token's entries in `found`, after `count` others, and return the new count."""
         for group in range((classes + GROUP - 1) // GROUP):
             first = self._bucket(token, group)
             hits = matches(self.token, first, token)
             while hits:
-                self.found[count] = first + lowest_bit(hits)
+                found[np.uint64(count)] = first + lowest_bit(hits)
                 count += 1
                 hits &= hits - 1
         return count
@@ -68,17 +67,8 @@ class Table(State):
         return self.entered * TICKS // self.token.size & 0xFFFF
 
     @compiled
-    def touch(self, found: int, token: int, label: int, now: int) -> int:
-        """Mark the entries just found as met, and return that of a class, which may be new."""
-        own = -1
-        for index in range(found):
-            entry = self.found[index]
-            self.met_at[entry] = now
-            own = int(entry) if self.label[entry] == label else own
-        return own if own >= 0 else self._claim(token, label, now)
-
-    @compiled
-    def _claim(self, token: int, label: int, now: int) -> int:
+    def claim(self, token: int, label: int, now: int) -> int:
+        """A cleared entry for a token and a class that have none."""
         first = self._bucket(token, label // GROUP)
         free = matches(self.token, first, 0)
         entry = first + (lowest_bit(free) if free else self._least_missed(first, now))
@@ -101,11 +91,15 @@ class Table(State):
     @compiled
     def is_crowded(self) -> bool:
         """Whether it should grow."""
-        most = MOST_BUCKETS * (2 if self.found.size >= MANY_CLASSES else 1)
-        return self.buckets < most and self.entered > FULL_AT * self.token.size
+        is_full = self.entered > FULL_AT * self.token.size
+        return is_full and self.buckets < self._most_buckets()
+
+    @compiled
+    def _most_buckets(self) -> int:
+        return MOST_BUCKETS * (2 if self.found.size >= MANY_CLASSES else 1)
 
     def grow(self) -> None:
-        most = MOST_BUCKETS * (2 if self.found.size >= MANY_CLASSES else 1)
+        most = self._most_buckets()
         self._enter_afresh(self.buckets * 2 if self.buckets * 3 <= most else most)
 
     def reorder(self, axis: str, order: Array) -> None:
@@ -143,13 +137,16 @@ class Table(State):
     @compiled
     def add_share(self, token: int, other: Table, theirs: int, share: float) -> None:
         """Add a share of the counts of another table's token to a token here."""
-        for hit in range(other.find(theirs, other.found.size)):
+        for hit in range(other.find(theirs, other.found.size, other.found, 0)):
             entry = other.found[hit]
             self._add_entry(token, other.label[entry], other.value[entry], share, self.now())
 
     @compiled
     def _add_entry(self, token: int, label: int, added: Array, share: float, now: int) -> None:
-        value = self.value[self.touch(self.find(token, self.found.size), token, label, now)]
+        own = -1
+        for hit in range(self.find(token, self.found.size, self.found, 0)):
+            own = int(self.found[hit]) if self.label[self.found[hit]] == label else own
+        value = self.value[own if own >= 0 else self.claim(token, label, now)]
         count = share * added[COUNT]
         value[COUNT] += count
         value[EXTRA] += count / max(value[COUNT], 1e-37) * (added[EXTRA] - value[EXTRA])

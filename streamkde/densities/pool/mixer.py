@@ -10,7 +10,7 @@ from streamkde.densities.pool.kalman import Kalman
 
 LEAST_PRIOR_WEIGHT = -0.3  # lower, and one stray label could take over
 LIVE_NOISE = 7e-5  # a row, as a share of the first variance
-LEVEL_STEP = 0.002  # a memory of some thousands of rows
+LEVEL_STEP = 0.004  # a memory of some thousands of rows
 SWING_STEP, SWING_FADING = 0.2, 0.02  # and of some dozens
 
 
