@@ -151,7 +151,7 @@ class DensityClassifier(base.Classifier):
         """The probability of every class seen so far, by label, for the record `x`."""
         model = self._model
         with model.lock:
-            labels = model.labels.names
+            labels = model.labels.live
             if not labels:
                 return {}
             model.score(x, PREDICT)
@@ -232,7 +232,9 @@ class DensityClassifier(base.Classifier):
     def class_counts(self) -> dict[Any, float]:
         """N_i: the weight learned, by class."""
         with self._model.lock:
-            return dict(zip(self.classes, self._model.space.class_weight.tolist(), strict=False))
+            labels, weights = self._model.labels, self._model.space.class_weight.tolist()
+            live = dict(zip(labels.live, weights, strict=False))
+            return {y: live.get(y, 0.0) + labels.retired.get(y, 0.0) for y in labels.names}
 
     @property
     def features(self) -> dict[Any, str]:
@@ -296,7 +298,7 @@ class DensityClassifier(base.Classifier):
             if not self.classes:
                 return "Nothing has been learned yet."
             self._model.score(x, INSPECT)
-            proba = dict(zip(self.classes, self._model.proba, strict=True))
+            proba = dict(zip(self._model.labels.live, self._model.proba, strict=True))
             return account.account(self._model, x, self.decide(proba))
 
     # Whole models

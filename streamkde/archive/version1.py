@@ -82,6 +82,7 @@ def upgrade(
         "fields": names,
         "declared": [verbatim, {}],
         "admission": [ON_SIGHT, {}],
+        "live": learned["classes"],
         "next_review": rows + 1,
         **{key: learned[key] for key in ("classes", "lineage", "priors", "statistics")},
     }
@@ -138,4 +139,5 @@ def _fields(
         arrays[name][:count] = values
     arrays["record.seen"][kinds, fields] = present
     arrays["record.seen"][cells.ABSENT, fields] = rows - born - present
+    arrays[SPACE + "class_last"] = np.full_like(old[SPACE + "class_rows"], rows)
     return arrays | {"record.fields": np.array(count), "record.rows": rows}

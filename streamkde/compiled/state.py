@@ -65,7 +65,7 @@ class State:
         self._table = apart((sum(f.words for f in self._fields.values()),), np.dtype(np.int64))
         self._sizes = dict.fromkeys(GROWING_AXES, 0)
         self.address = address_of(self._table)
-        self._lengths: dict[Any, int] | None = None  # of the axes, when last allocated
+        self._lengths: dict[str, int] | None = None  # of the axes, when last allocated
         self._table.fill(0)
         defaults = {field.name: field.default for field in self._numbers if field.default}
         for name, value in (defaults | values).items():
@@ -90,12 +90,12 @@ class State:
 
     def allocate(self) -> None:
         """Give each array its declared shape, keeping the values that still fit."""
-        lengths: dict[Any, int] = {axis: self.size_of(axis) for axis in self._axes}
+        lengths: dict[str, int] = {axis: self.size_of(axis) for axis in self._axes}
         if lengths == self._lengths:
             return
         self._lengths = None
         for field in self._blocks:
-            shape = tuple([lengths.get(axis, axis) for axis in field.axes])
+            shape = tuple([axis if isinstance(axis, int) else lengths[axis] for axis in field.axes])
             old = vars(self).get(field.name)
             if old is None or old.shape != shape:
                 new = field.adopt(self, apart(shape, field.dtype))

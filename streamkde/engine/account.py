@@ -17,7 +17,7 @@ LISTED = 8  # lines in each table
 
 
 def account(model: Model, x: Mapping[Any, Any], prediction: Hashable) -> str:
-    labels, driver = model.labels.names, model.driver
+    labels, driver = model.labels.live, model.driver
     log_density, novelty = explain.log_densities(model, x), explain.novelty(model, x)
     model.score(x, INSPECT)
     proba = np.array(model.proba)

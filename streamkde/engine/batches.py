@@ -6,6 +6,7 @@ All of it is checked first, so that a bad value leaves the model as it was.
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Hashable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ from streamkde.schema.columns import Column
 from streamkde.schema.lines import ACTION, LABEL, LEARN, PREDICT, START, STOP, WEIGHT, Lines
 from streamkde.schema.tables import Table
 
+SHORT_STRETCH = 16  # rows, after news, which often come together
 STRETCH = 4096  # rows between returns to Python, which is when Ctrl-C is heard
 ROWS_PER_THREAD = 2048  # fewer would not repay the copy of the model that each thread needs
 MOST_THREADS = 8
@@ -37,14 +39,13 @@ class Job(NamedTuple):
 
     actions: Array
     labels: list[Any]
-    codes: Array  # the number that each label has, or will get
     weights: Array
     proba: Array
 
 
 def run_table(model: Model, table: Table, y: Any, w: Any, actions: Array | int) -> Array:
     """Each row's probabilities from before it was learned, with 0 for classes not yet seen."""
-    job = Job(*checks.check_lessons(model.labels, y, w, np.broadcast_to(actions, table.rows)))
+    job = Job(*checks.check_lessons(model, y, w, np.broadcast_to(actions, table.rows)))
     learns = bool((job.actions & LEARN).any())
     checks.check_names(model, table, learns)
     with _declaring(model, table.coded_categories() if learns else []):
@@ -84,57 +85,63 @@ def _run_record(model: Model, job: Job, row: int, x: Any) -> None:
     action = job.actions[row]
     if action & PREDICT and model.labels.names:
         model.score(x, PREDICT)
-        job.proba[row, : len(model.proba)] = model.proba
+        job.proba[row, model.labels.positions] = model.proba
     if action & LEARN:
         model.learn(x, job.labels[row], job.weights[row])
 
 
 def _run_in_order(model: Model, job: Job, columns: Columns) -> None:
     """A row that brings news goes the way of a single one, and the rest run in stretches."""
-    row, rows, length = 0, len(job.actions), 16
+    row, rows, length = 0, len(job.actions), SHORT_STRETCH
     while row < rows:
-        stop = _first_news(model, job, columns, range(row, min(row + length, rows)))
-        if stop == row:
-            _run_record(model, job, row, by_column.record_of(columns, row))
-            row, length = row + 1, 16
+        codes = _codes_until_news(model, job, columns, slice(row, row + length))
+        if len(codes):
+            row = _run_stretch(model, job, columns, range(row, row + len(codes)), codes)
+            length = min(4 * length, STRETCH)
         else:
-            row, length = (
-                _run_stretch(model, job, columns, range(row, stop)),
-                min(4 * length, STRETCH),
-            )
+            _run_record(model, job, row, by_column.record_of(columns, row))
+            row, length = row + 1, SHORT_STRETCH
 
 
-def _first_news(model: Model, job: Job, columns: Columns, rows: range) -> int:
-    """The first row to be learned with a new class or a name without a field, or else the end."""
-    part = slice(rows.start, rows.stop)
-    is_news = job.codes[part] >= len(model.labels.names)
+def _codes_until_news(model: Model, job: Job, columns: Columns, rows: slice) -> Array:
+    """The labels' numbers, up to the first row to be learned with a new class or a new name."""
+    learned = np.flatnonzero(job.actions[rows] & LEARN)
+    labels = map(job.labels[rows].__getitem__, learned.tolist())
+    codes = np.zeros(len(job.actions[rows]), int)
+    codes[learned] = list(map(model.labels.index.get, labels, itertools.repeat(-1)))
+    is_news = codes[learned] < 0
     for name in columns.keys() - model.fields.index.keys():
-        is_news |= by_column.is_present(columns[name].cells[part])
-    is_news &= job.actions[part] & LEARN > 0
-    return rows.start + int(np.argmax(is_news)) if is_news.any() else rows.stop
+        is_news |= by_column.is_present(columns[name].cells[rows])[learned]
+    return codes[: learned[is_news][0]] if is_news.any() else codes
 
 
-def _run_stretch(model: Model, job: Job, columns: Columns, rows: range) -> int:
-    """Run rows until they end or the fields change, and return the first that is left."""
-    lines, names, start = _lines(model, job, columns, rows), model.fields.names, 0
-    while start < len(rows) and model.fields.names is names and model.labels.names:
+def _run_stretch(model: Model, job: Job, columns: Columns, rows: range, codes: Any = 0) -> int:
+    """Run rows until they end or the layout changes, and return the first that is left."""
+    if not model.labels.live:
+        return rows.stop
+    table, chunks = by_column.assemble(columns, model.fields, rows)
+    part, names, positions = (
+        slice(rows.start, rows.stop),
+        model.fields.names,
+        model.labels.positions,
+    )
+    table[:, ACTION], table[:, LABEL], table[:, WEIGHT] = (
+        job.actions[part],
+        codes,
+        job.weights[part],
+    )
+    model.make_room(int((table[:, STOP] - table[:, START]).max()))
+    lines, start = Lines(table, chunks, np.zeros((len(rows), len(positions)))), 0
+    while start < len(rows) and model.fields.names is names:
         outcome = model.driver.run(lines, start, len(rows))
         start = model.driver.position
         if outcome == UNREADY:
-            lines.rows[start, ACTION] = LEARN
             model.layout.prepare_for(model.record.unready())
+            lines.rows[start, ACTION] = LEARN
         elif outcome == UPKEEP:
             model.upkeep()
-    return rows.start + start if model.labels.names else rows.stop
-
-
-def _lines(model: Model, job: Job, columns: Columns, rows: range) -> Lines:
-    table, chunks = by_column.assemble(columns, model.fields, rows)
-    part = slice(rows.start, rows.stop)
-    table[:, ACTION], table[:, LABEL] = job.actions[part], job.codes[part]
-    table[:, WEIGHT] = job.weights[part]
-    model.make_room(int((table[:, STOP] - table[:, START]).max()))
-    return Lines(table, chunks, job.proba[part])
+    job.proba[part, positions] = lines.proba
+    return rows.start + start
 
 
 def _predict(model: Model, job: Job, columns: Columns) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
+import itertools
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
@@ -11,24 +11,30 @@ import numpy as np
 from streamkde.compiled import Array
 from streamkde.engine.model import Model
 from streamkde.schema import columns as by_column
-from streamkde.schema import nesting
+from streamkde.schema import limits, nesting
 from streamkde.schema.columns import Column
 from streamkde.schema.fields import Strangers
-from streamkde.schema.labels import Labels, checked_weight, natural_label
+from streamkde.schema.labels import checked_weight, natural_label
 from streamkde.schema.lines import LEARN
 from streamkde.schema.tables import Table, as_list
 
 
 def check_lessons(
-    labels: Labels, y: Any, w: Any, actions: Array
-) -> tuple[Array, list[Any], Array, Array, Array]:
-    """The actions, labels, their codes and weights by row, and room for the probabilities."""
+    model: Model, y: Any, w: Any, actions: Array
+) -> tuple[Array, list[Any], Array, Array]:
+    """The actions, labels and weights by row, and room for the probabilities."""
     rows, learned = len(actions), np.flatnonzero(actions & LEARN)
     weights = _weights(w, rows, learned)
-    given = as_list("y", y, rows) if learned.size else []
-    codes, classes = _codes(labels, given, learned, weights)
-    actions = np.where(weights > 0, actions, actions & ~LEARN)
-    return actions, given, codes, weights, np.zeros((rows, classes))
+    given = as_list("y", y, rows) if learned.size else [None] * rows
+    coming = _distinct_labels(given, learned, weights)
+    model.check_room([label for label in coming if label not in model.labels.index], coming)
+    classes = min(len({*model.labels.names, *coming}), limits.MAX_CLASSES)
+    return (
+        np.where(weights > 0, actions, actions & ~LEARN),
+        given,
+        weights,
+        np.zeros((rows, classes)),
+    )
 
 
 def check_names(model: Model, table: Table, learns: bool) -> None:
@@ -97,20 +103,12 @@ def _weights(w: Any, rows: int, learned: Array) -> Array:
     return weights
 
 
-def _codes(labels: Labels, given: list[Any], learned: Array, weights: Array) -> tuple[Array, int]:
-    """The number of each label, and how many classes there will be."""
-    codes, index, new = np.zeros(len(weights), int), dict(labels.index), list[Hashable]()
-    if learned.size:
-        with contextlib.suppress(KeyError, TypeError):  # the usual case: no new or bad label
-            return np.fromiter(map(index.__getitem__, given), int, len(given)), len(index)
-    for row in learned.tolist():
-        try:
-            codes[row] = index[given[row]]
-        except (KeyError, TypeError):
-            label = natural_label(given[row])
-            if weights[row] > 0 and label not in index:
-                new.append(label)
-                labels.check_room(new)
-                index[label] = len(index)
-            codes[row] = index.get(label, 0)
-    return codes, len(index)
+def _distinct_labels(given: list[Any], learned: Array, weights: Array) -> list[Hashable]:
+    """Those that will be learned. A bad one raises, even if its weight is 0."""
+    labels = list(map(given.__getitem__, learned.tolist()))
+    try:
+        natural = {label: natural_label(label) for label in dict.fromkeys(labels)}
+    except TypeError:
+        natural = {label: label for label in map(natural_label, labels)}  # raises, with its name
+    counted = dict.fromkeys(itertools.compress(labels, (weights[learned] > 0).tolist()))
+    return list(dict.fromkeys(map(natural.__getitem__, counted)))

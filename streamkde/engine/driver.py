@@ -126,7 +126,7 @@ class Driver(State):
             self._tune()
         if row.is_confined:
             row.read(False)
-        record.learn()
+        record.learn(row.label)
         space.learn(row)
         self.priors.learn(row)
         estimate.learn(row)

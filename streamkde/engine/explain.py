@@ -55,15 +55,15 @@ def kinds(model: Model) -> dict[Hashable, str]:
 
 
 def log_densities(model: Model, x: Mapping[Any, Any]) -> dict[Hashable, float]:
-    if not model.labels.names:
+    if not model.labels.live:
         return {}
     model.score(x, MEASURE)
     row = model.driver.row
-    return dict(zip(model.labels.names, (row.scores[0] - row.log_scale()).tolist(), strict=False))
+    return dict(zip(model.labels.live, (row.scores[0] - row.log_scale()).tolist(), strict=False))
 
 
 def novelty(model: Model, x: Mapping[Any, Any]) -> float:
-    if not model.labels.names:
+    if not model.labels.live:
         return 1.0
     model.score(x, MEASURE)
     row = model.driver.row
@@ -79,7 +79,7 @@ def estimator_weights(model: Model) -> dict[str, float]:
 
 def evidence(model: Model, x: Mapping[Any, Any]) -> list[Evidence]:
     """What the log-odds of the two likeliest classes lose when each part of a row is left out."""
-    if len(model.labels.names) < 2:
+    if len(model.labels.live) < 2:
         return []
     with model.steady():
         model.score(x, INSPECT)
@@ -94,7 +94,7 @@ def evidence(model: Model, x: Mapping[Any, Any]) -> list[Evidence]:
         for name, value in flat.items():
             for part, rest in _parts(model, kind_of.get(name), value):
                 if nats := whole - lead({**flat, name: rest}):
-                    label = model.labels.names[first if nats > 0 else second]
+                    label = model.labels.live[first if nats > 0 else second]
                     found.append(Evidence(name, part, label, abs(nats)))
     return sorted(found, key=lambda one: -one.nats)
 

@@ -46,7 +46,7 @@ def feature_importances(model: Model) -> dict[Hashable, float]:
 
 def _cells(model: Model, slots: Array) -> Array:
     """Rows of the sample, as cells that would give the same features."""
-    raw, is_time = model.space.sample.raw[slots], _is_time(model)
+    raw, is_time = model.space.sample.raw[slots], model.record.are_times()
     rows = np.full((len(slots), len(model.fields.names)), cells.ABSENT_CELL)
     seconds: dict[int, dict[int, Array]] = collections.defaultdict(dict)
     for feature, (field, aspect) in enumerate(model.space.columns()):
@@ -66,11 +66,6 @@ def _cells(model: Model, slots: Array) -> Array:
     return rows
 
 
-def _is_time(model: Model) -> Array:
-    seen = model.record.seen
-    return seen[cells.DATE] + seen[cells.TIME] > seen[cells.NUMBER]
-
-
 def _promising(model: Model) -> list[int]:
     """The fields that have features: categories first, then by how far class means differ."""
     space, sample = model.space, model.space.sample
@@ -85,7 +80,7 @@ def _promising(model: Model) -> list[int]:
 def _probabilities(model: Model, values: Array) -> Array:
     rows = np.zeros((len(values), CELLS + values.shape[1]))
     rows[:, ACTION], rows[:, CELLS:] = INSPECT, values
-    lines = Lines(rows, np.zeros(0, np.uint32), np.zeros((len(rows), len(model.labels.names))))
+    lines = Lines(rows, np.zeros(0, np.uint32), np.zeros((len(rows), len(model.labels.live))))
     model.driver.run(lines, 0, len(rows))
     return lines.proba
 

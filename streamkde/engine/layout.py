@@ -92,14 +92,15 @@ class Layout:
                 self.driver.estimate.plan(self.space)
             self.driver.is_scored = False
 
-    def retire(self, is_retired: Array) -> None:
-        """Drop these fields, and any feature that has proved to be an id or a clock."""
-        space = self.space
-        kept_fields = np.flatnonzero(~is_retired)
-        is_kept = ~is_retired[space.source[: space.features]]
-        is_kept[self._misleading()] = False
-        if not is_kept.all() or is_retired.any():
-            self.select(kept_fields, np.flatnonzero(is_kept), np.arange(space.classes))
+    def retire(self, fields: Array, classes: Array) -> None:
+        """Drop what is flagged, and any feature that has proved to be an id or a clock."""
+        record = self.record
+        record.clocks.review(record.present(), record.are_times())
+        is_unused = fields | record.clocks.is_staggered[: record.fields]
+        features = is_unused[self.space.source[: self.space.features]]
+        features[self._misleading()] = True
+        if fields.any() or features.any() or classes.any():
+            self.select(*(np.flatnonzero(~flags) for flags in (fields, features, classes)))
 
     def select(self, fields: Array, features: Array, classes: Array) -> None:
         """Keep just these fields, features and classes, in this order."""
@@ -107,6 +108,7 @@ class Layout:
         number_of = {feature: n for n, feature in enumerate(space.number[: space.numbers].tolist())}
         numbers = np.array([number_of[f] for f in features.tolist() if f in number_of], int)
         orders = {FIELDS: fields, FEATURES: features, NUMBERS: numbers, CLASSES: classes}
+        weights = space.class_weight.tolist()
         counts = [self.record.fields, space.features, space.numbers, space.classes]
         with driver.atomically():
             for (axis, order), count in zip(orders.items(), counts, strict=True):
@@ -115,7 +117,7 @@ class Layout:
             self._fit(*map(len, orders.values()))
         self.record.fields, space.features, space.numbers, space.classes = map(len, orders.values())
         self.fields.arrange(self.fields.names[field] for field in fields)
-        self.labels.select(classes.tolist())
+        self.labels.select(classes.tolist(), weights)
         space.scaling.moved[:] = space.forgotten[:] = space.rebuilding = False
         driver.follow_scale()
         self.settle()
@@ -153,11 +155,9 @@ class Layout:
     def _misleading(self) -> list[int]:
         """Times that only grow and, if tokens are counted, categories that seldom come again."""
         space, sample, found = self.space, self.space.sample, []
-        times = self.record.seen[cells.DATE] + self.record.seen[cells.TIME]
+        times = self.record.are_times().tolist()
         for feature, (field, aspect) in enumerate(space.columns()):
-            is_time = (
-                aspect == aspects.AMOUNT and times[field] > self.record.seen[cells.NUMBER, field]
-            )
+            is_time = aspect == aspects.AMOUNT and times[field]
             if not (is_time or (aspect == aspects.CODE and self.fields.keeps_tokens)):
                 continue
             column = sample.raw[: sample.size, feature]

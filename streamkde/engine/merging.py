@@ -72,7 +72,7 @@ def _columns(model: Model) -> list[tuple[object, int]]:
 def _widen(model: Model, other: Model) -> None:
     """Add the fields, features, classes and declarations that only the other model has."""
     names = [name for name in other.fields.names if name not in model.fields.index]
-    labels = [label for label in other.labels.names if label not in model.labels.index]
+    labels = [label for label in other.labels.live if label not in model.labels.index]
     if len(model.fields.names) + len(names) > limits.MAX_FEATURES:
         raise ValueError(f"together the models pass the limit of {limits.MAX_FEATURES} features")
     model.labels.check_room(labels)
@@ -91,5 +91,5 @@ def _renumber(model: Model, like: Model) -> None:
     model.layout.select(
         np.array([model.fields.index[name] for name in like.fields.names], int),
         np.array([feature_of[column] for column in _columns(like)], int),
-        np.array([model.labels.index[label] for label in like.labels.names], int),
+        np.array([model.labels.index[label] for label in like.labels.live], int),
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import threading
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,13 +16,14 @@ from streamkde.densities import Density, Pool
 from streamkde.densities.plain import PlainEstimate
 from streamkde.densities.pool import PoolEstimate
 from streamkde.densities.pool.pending import ALWAYS, NEVER
+from streamkde.engine import retirement
 from streamkde.engine.changes import Changes
 from streamkde.engine.driver import INFINITE, UNREADY, UPKEEP, Driver
 from streamkde.engine.layout import Layout
 from streamkde.engine.lineage import Lineage
 from streamkde.engine.priors import Priors
 from streamkde.engine.support import Support
-from streamkde.schema import admission
+from streamkde.schema import limits
 from streamkde.schema.admission import Admission
 from streamkde.schema.declarations import Declarations, Names
 from streamkde.schema.fields import Fields, Strangers
@@ -32,6 +33,7 @@ from streamkde.schema.record import Record
 from streamkde.space import Row, Space
 
 FIRST_REVIEW, LONGEST_WAIT = 32, 4096  # rows; the wait between reviews of the layout doubles
+NEW_CLASS_WAIT = 512  # the most until a review, after a class's first row
 
 
 class Model:
@@ -74,7 +76,7 @@ class Model:
     def set_priors(self, given: Mapping[Hashable, float]) -> None:
         self.given_priors = dict(given)
         priors = self.driver.priors
-        priors.given[: len(self.labels.names)] = [given.get(y, np.nan) for y in self.labels.names]
+        priors.given[: len(self.labels.live)] = [given.get(y, np.nan) for y in self.labels.live]
         left_over = 1 - sum(given.values())
         priors.left_over = left_over if left_over > 1e-9 else 0.0
 
@@ -104,8 +106,16 @@ class Model:
         if weight == 0:
             return [], []
         labels = [] if label in self.labels.index else [label]
-        self.labels.check_room(labels)
+        self.check_room(labels, labels)
         return self.admission.choose(strangers, self.fields, self.space.rows), labels
+
+    def check_room(self, new: list[Hashable], coming: Iterable[Hashable]) -> None:
+        """Raise if new labels cannot have a place, given all the labels that are coming."""
+        if len(self.labels.live) + len(new) > limits.MAX_CLASSES:
+            quiet = {
+                self.labels.live[i] for i in np.flatnonzero(retirement.quiet_classes(self.space))
+            }
+            self.labels.check_room(new, len(quiet) - 2 * len(quiet.intersection(coming)))
 
     def learn(self, x: Mapping[Any, Any], y: Any, w: Any) -> None:
         try:
@@ -123,9 +133,16 @@ class Model:
         if w == 0:
             return
         strangers: Strangers = self.fields.write(x, 0, 0, 0.0)
+        if labels and len(self.labels.live) == limits.MAX_CLASSES:
+            self.layout.retire(
+                np.zeros(self.record.fields, bool), retirement.quiet_classes(self.space)
+            )
         if names or labels:
             self.layout.add_for_row(names, [strangers[name] for name in names], labels)
             self.follow_layout()
+        if labels and self.next_review > self.space.rows + NEW_CLASS_WAIT:
+            self.next_review = self.space.rows + NEW_CLASS_WAIT
+            self.space.next_upkeep = min(self.space.next_upkeep, self.next_review)
         self.admission.note(strangers, len(names), self.space.rows, self.next_review)
         self.fields.write(x, LEARN, self.labels.index[natural_label(y)], float(w))
         if outcome := self._run():
@@ -194,7 +211,7 @@ class Model:
             sample = space.sample
             values, label = sample.raw[space.cursor, : space.features], sample.label[space.cursor]
             tokens = self.record.tokens.token[: self.record.tokens.count]
-            self.lineage.note(values, tokens, self.labels.names[label])
+            self.lineage.note(values, tokens, self.labels.live[label])
         if rows >= self.next_review:
             self.review()
         every = 1 if self.lineage.is_open else self.upkeep_every or LONGEST_WAIT
@@ -205,7 +222,8 @@ class Model:
         """Retire the fields that no longer earn their place, and admit the names that do."""
         rows = self.space.rows
         try:
-            self.layout.retire(admission.retired(self.record, self.fields.keeps_tokens))
+            fields = self.admission.retired(self.record, self.fields.keeps_tokens)
+            self.layout.retire(fields, retirement.gone_classes(self.space))
             if names := self.admission.promoted(self.fields, rows):
                 self.layout.add(names)
             self.layout.plan()
@@ -224,6 +242,8 @@ class Model:
         return {
             "fields": self.fields.names,
             "classes": list(self.labels.names),
+            "live": list(self.labels.live),
+            "retired": self.labels.retired,
             "sizes": self.layout.sizes,
             "declared": [self.fields.declared.exact, self.fields.declared.folded],
             "admission": [self.admission.on_sight, dict(self.admission.polled)],
@@ -240,7 +260,8 @@ class Model:
         self.driver.restore(arrays)
         self.fields.declared = Declarations(*map(dict, description["declared"]))
         self.fields.arrange(description["fields"])
-        self.labels.add(description["classes"])
+        self.labels.restore(description["classes"], description["live"])
+        self.labels.retired = dict(description["retired"])
         self.admission.on_sight, polled = description["admission"]
         self.admission.polled.update(polled)
         self.next_review, self.given_priors = description["next_review"], description["priors"]

@@ -10,8 +10,6 @@ from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from streamkde.compiled import Array
 from streamkde.schema import limits, nesting
 from streamkde.schema.fields import Fields, Strangers, plain_name
@@ -57,13 +55,13 @@ class Admission:
         names = [n for n, count in self.polled.items() if count >= least and n not in fields.index]
         return _in_order(names)[: limits.MAX_FEATURES - len(fields.names)]
 
-
-def retired(record: Record, keeps_tokens: bool) -> Array:
-    """By field, whether it has gone quiet, or is rare enough to be a token."""
-    count, rows = record.fields, record.rows
-    is_quiet = rows - record.last_seen[:count] >= QUIET_ROWS
-    is_rare = record.present() < RARE * (rows - record.born[:count])
-    return (is_quiet | (is_rare & keeps_tokens)) & np.bool_(count > FEW_FIELDS)
+    def retired(self, record: Record, keeps_tokens: bool) -> Array:
+        """By field, whether it has gone quiet, or is rare enough to be a token."""
+        count, rows = record.fields, record.rows
+        is_quiet = rows - record.last_seen[:count] >= QUIET_ROWS
+        is_rare = record.present() < RARE * (rows - record.born[:count])
+        is_crowded = count > FEW_FIELDS or self.on_sight < FEW_FIELDS
+        return (is_quiet | (is_rare & keeps_tokens)) & is_crowded
 
 
 def _is_bag(strangers: Strangers) -> bool:

@@ -34,24 +34,52 @@ def checked_weight(weight: Any) -> float:
 
 
 class Labels:
-    """Labels in order of first appearance."""
+    """`names` are in order of first appearance. Those that are `live` have a place in the arrays.
+
+    The others have been retired, and keep only their weight. At the limit, a new label takes the
+    position of the one that was retired first.
+    """
 
     def __init__(self) -> None:
         self.names: tuple[Hashable, ...] = ()
-        self.index: dict[Hashable, int] = {}
+        self.retired: dict[Hashable, float] = {}  # the weight that each had; in order of retiring
+        self._set_live(())
 
-    def add(self, labels: Iterable[Hashable]) -> None:
-        self.names += tuple(labels)
-        self.index = {label: index for index, label in enumerate(self.names)}
+    def _set_live(self, live: Iterable[Hashable]) -> None:
+        self.live = tuple(live)
+        self.index = {label: index for index, label in enumerate(self.live)}
+        position = {label: index for index, label in enumerate(self.names)}
+        self.positions = np.array([position[label] for label in self.live], int)
 
-    def select(self, order: Sequence[int]) -> None:
-        names, self.names = self.names, ()
-        self.add(names[index] for index in order)
+    def restore(self, names: Iterable[Hashable], live: Iterable[Hashable]) -> None:
+        self.names = tuple(names)
+        self._set_live(live)
 
-    def check_room(self, new: Sequence[Hashable]) -> None:
-        if len(self.names) + len(new) > limits.MAX_CLASSES:
-            label = new[limits.MAX_CLASSES - len(self.names)]
+    def add(self, labels: Sequence[Hashable]) -> None:
+        if not labels:
+            return
+        names = list(self.names)
+        for label in (label for label in labels if label not in self.retired):
+            if len(names) < limits.MAX_CLASSES:
+                names.append(label)
+            else:
+                gone = next(old for old in self.retired if old not in self.index)
+                del self.retired[gone]
+                names[names.index(gone)] = label
+        self.restore(names, (*self.live, *labels))
+
+    def select(self, order: Sequence[int], weights: Sequence[float]) -> None:
+        """Keep these live, in this order. `weights` are by the order so far."""
+        for index in sorted(set(range(len(self.live))) - set(order)):
+            label = self.live[index]
+            self.retired[label] = self.retired.pop(label, 0.0) + weights[index]
+        self._set_live(self.live[index] for index in order)
+
+    def check_room(self, new: Sequence[Hashable], quiet: int = 0) -> None:
+        """Raise unless there is room for labels that are not live, once `quiet` ones retire."""
+        room = limits.MAX_CLASSES - len(self.live) + quiet
+        if len(new) > room:
             raise ValueError(
-                f"the label {label!r} would pass the limit of {limits.MAX_CLASSES} classes: "
-                "is the target a number or an id rather than a class?"
+                f"the label {new[max(room, 0)]!r} would pass the limit of {limits.MAX_CLASSES} "
+                "classes: is the target a number or an id rather than a class?"
             )

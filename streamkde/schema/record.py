@@ -18,6 +18,7 @@ from streamkde.schema.cells import (
     UNKNOWN_BITS,
     kind_of,
 )
+from streamkde.schema.clocks import Clocks
 from streamkde.schema.tokens import Tokens, cell_in
 
 INFINITY_BITS = 0x7FF << 52
@@ -43,6 +44,8 @@ class Record(State):
     is_spelled_out: Array = array(np.bool_, FIELDS)  # it has been 0, None or a time
     is_in_bag: Array = array(np.bool_, FIELDS)  # its values are tokens, as if it had no field
 
+    clocks: Clocks = part()
+
     cell: Array = scratch(array(np.int64, FIELDS))  # as bits
     kind: Array = scratch(array(np.int64, FIELDS))
     fingerprint: int = scratch(0)  # a hash of the names and values that are present
@@ -51,7 +54,7 @@ class Record(State):
     tokens: Tokens = part()
 
     def __init__(self) -> None:
-        super().__init__(tokens=Tokens())
+        super().__init__(clocks=Clocks(), tokens=Tokens())
 
     def add_field(self, name: int) -> None:
         field = self.fields
@@ -62,6 +65,11 @@ class Record(State):
     def present(self) -> Array:
         """By field, in how many learned rows it had a value."""
         return self.seen[ABSENT + 1 :, : self.fields].sum(axis=0)
+
+    def are_times(self) -> Array:
+        """By field, whether it has held more times than numbers."""
+        seen = self.seen[:, : self.fields]
+        return seen[DATE] + seen[TIME] > seen[NUMBER]
 
     def unready(self) -> list[tuple[int, int]]:
         """The fields whose current cell is their first of its kind, each with that kind."""
@@ -114,7 +122,8 @@ class Record(State):
         return ready == 1
 
     @compiled
-    def learn(self) -> None:
+    def learn(self, label: int) -> None:
+        self.clocks.learn(self.cell, self.kind, self.fields, label)
         self.rows += 1
         for field in range(self.fields):
             kind = self.kind[field]
@@ -129,4 +138,5 @@ class Record(State):
         self.born += other.born
         self.seen += other.seen
         self.ready |= other.ready
+        self.clocks.is_staggered |= other.clocks.is_staggered
         self.is_spelled_out |= other.is_spelled_out

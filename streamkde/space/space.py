@@ -60,6 +60,8 @@ class Space(State):
     number: Array = array(np.int64, NUMBERS, holds=FEATURES)  # which features are numeric
     class_rows: Array = array(np.int64, CLASSES)
     class_weight: Array = array(np.float64, CLASSES)
+    class_first: Array = array(np.int64, CLASSES)  # rows learned before its first, and its last
+    class_last: Array = array(np.int64, CLASSES)
     log_share: Array = array(np.float64, CLASSES)  # log N_i / n
 
     scaling: Scaling = part()
@@ -129,6 +131,9 @@ class Space(State):
     @compiled
     def learn(self, row: Row) -> None:
         """Count the row, and put it in the sample in place of the oldest that can be spared."""
+        self.class_last[row.label] = self.rows
+        if not self.class_rows[row.label]:
+            self.class_first[row.label] = self.rows
         self.rows += 1
         self.class_rows[row.label] += 1
         self.total_weight += row.weight
@@ -242,6 +247,7 @@ class Space(State):
         """Add the counts and the sample of a space with the same features, and scale afresh."""
         self.rows += other.rows
         self.total_weight += other.total_weight
+        self.class_first[:], self.class_last[:] = 0, self.rows
         self.class_rows += other.class_rows
         self.class_weight += other.class_weight
         self.log_share[: self.classes] = np.log(

@@ -55,6 +55,14 @@ class RowStore(State):
                         warped = scaling.project(feature, value)
                     self.warped[feature, slot] = gap if math.isnan(value) else warped
 
+    def reorder(self, axis: str, order: Array) -> None:
+        if axis == CLASSES:  # the rows of a class that is dropped go with it
+            kept = np.flatnonzero(np.isin(self.label[: self.size], order))
+            if len(kept) < self.size:
+                super().reorder("slots", kept)
+                self.size = len(kept)
+        super().reorder(axis, order)
+
     def pool_with(self, other: RowStore, chosen: Array) -> None:
         """Keep the `chosen` ones of this store's rows followed by the other's."""
         mine, theirs, size = self.size, other.size, len(chosen)

@@ -15,7 +15,9 @@ from tests.streams import error, notes, trained
 def votes(model, x, view):
     """One view's evidence by class, less the first class's."""
     model.predict_proba_one(x)
-    found = model._model.pool.panel.votes[: len(model.classes), list(model.estimator_weights).index(view)]
+    found = model._model.pool.panel.votes[
+        : len(model.classes), list(model.estimator_weights).index(view)
+    ]
     return found - found[0]
 
 
@@ -39,7 +41,10 @@ def reference(model, rows, tokens_of, x, pull, fading=1.0):
 @pytest.mark.parametrize(("suffix", "pull", "fading"), [("", 4, 1.0), (", recent", 2, 0.8)])
 def test_a_category_matches_the_formula(classes, suffix, pull, fading):
     rng = np.random.default_rng(0)
-    rows = [({"shop": f"s{rng.zipf(1.5) + y // 2}"}, y) for y in rng.integers(classes, size=900).tolist()]
+    rows = [
+        ({"shop": f"s{rng.zipf(1.5) + y // 2}"}, y)
+        for y in rng.integers(classes, size=900).tolist()
+    ]
     model = trained(DensityClassifier(densities.Counts()), rows)
     for x in [*(x for x, _ in rows[:20]), {"shop": "unseen"}]:
         expected = reference(model, rows, lambda x: [x["shop"]], x, pull, fading)
@@ -49,7 +54,9 @@ def test_a_category_matches_the_formula(classes, suffix, pull, fading):
 TOKENIZERS = {
     "words": lambda x: set(x["note"].split()),
     "word pairs": lambda x: set(itertools.pairwise(["", *x["note"].split()])),
-    "runs of characters": lambda x: {f" {x['note']} "[i : i + 4] for i in range(len(x["note"]) - 1)},
+    "runs of characters": lambda x: {
+        f" {x['note']} "[i : i + 4] for i in range(len(x["note"]) - 1)
+    },
 }
 
 
@@ -64,7 +71,9 @@ def test_text_matches_the_formula(family):
 
 def test_counts_add_in_a_merge():
     rows = notes(300)
-    first, second = (trained(DensityClassifier(densities.Counts()), part) for part in (rows[:100], rows[:99:-1]))
+    first, second = (
+        trained(DensityClassifier(densities.Counts()), part) for part in (rows[:100], rows[:99:-1])
+    )
     merged = first.merge(second)
     for x, _ in notes(10, seed=1):
         expected = reference(merged, rows, TOKENIZERS["words"], x, pull=1)
@@ -73,7 +82,10 @@ def test_counts_add_in_a_merge():
 
 @pytest.mark.parametrize("extractor", [feature_extraction.BagOfWords, feature_extraction.TFIDF])
 def test_rivers_bags_of_words_may_have_any_number_of_names(extractor):
-    rows = [(x["note"] + "".join(f" rare{i}x{j}" for j in range(4)), y) for i, (x, y) in enumerate(notes(2500))]
+    rows = [
+        (x["note"] + "".join(f" rare{i}x{j}" for j in range(4)), y)
+        for i, (x, y) in enumerate(notes(2500))
+    ]
     assert error(trained(extractor() | DensityClassifier(), rows[:2000]), rows[2000:]) < 0.02
 
 

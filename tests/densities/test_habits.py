@@ -35,7 +35,9 @@ def hours(rows, start):
 
 HABITS = {
     "three passes": lambda: in_order(np.tile(np.arange(8000), 3)),
-    "shuffled passes": lambda: in_order(np.r_[:8000, np.random.default_rng(0).permutation(16_000) % 8000]),
+    "shuffled passes": lambda: in_order(
+        np.r_[:8000, np.random.default_rng(0).permutation(16_000) % 8000]
+    ),
     "each row sent twice": lambda: in_order(np.repeat(np.arange(8000), 2)),
     "sorted by what matters": lambda: in_order(np.argsort(X.w.to_numpy())),
     "sorted by an interaction": lambda: in_order(np.argsort(X.x.to_numpy())),
@@ -43,12 +45,16 @@ HABITS = {
     "sorted by class": lambda: in_order(np.argsort(Y, kind="stable")),
     "a new version": lambda: (X.assign(v=4 + (X.index > 50)), Y, NEW.assign(v=6)),
     "a row number": lambda: (X.assign(n=X.index), Y, NEW.assign(n=NEW.index + 10**6)),
-    "a year later": lambda: (X.assign(at=hours(8000, "2025-01-06")), Y, NEW.assign(at=hours(4000, "2026-02-07"))),
+    "a year later": lambda: (
+        X.assign(at=hours(8000, "2025-01-06")),
+        Y,
+        NEW.assign(at=hours(4000, "2026-02-07")),
+    ),
     "a sentinel": lambda: (X, Y, NEW.assign(idle=9999.0)),
     "a value just out of range": lambda: (X, Y, NEW.assign(idle=4.5)),
     "a column that goes missing": lambda: (X, Y, NEW.assign(idle=np.nan)),
     "a unique id": lambda: (X.assign(id=[f"a{i}" for i in X.index]), Y, NEW.assign(id="new")),
-}  # fmt: skip
+}
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +70,10 @@ def test_a_habit_costs_little(habit, plain):
 @pytest.mark.parametrize("rate", [0.005, 0.05])
 def test_a_rare_class_among_equal_rows_keeps_its_rate(rate):
     rng = np.random.default_rng(0)
-    plans, y = pd.DataFrame({"plan": rng.choice(["free", "paid"], 30_000)}), rng.random(30_000) < rate
+    plans, y = (
+        pd.DataFrame({"plan": rng.choice(["free", "paid"], 30_000)}),
+        rng.random(30_000) < rate,
+    )
     assert chance(plans, y, plans[:9]) == pytest.approx(y.mean(), rel=0.3)
 
 

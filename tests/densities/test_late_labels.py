@@ -43,7 +43,11 @@ def predicted(X, y, arrival, model=None):
 
 def refitted(X, y, known, asked):
     """What logistic regression makes of the same features, with no view of the state."""
-    return LogisticRegression().fit(X[["a", "b"]][known], y[known]).predict_proba(X[["a", "b"]][asked])[:, 1]
+    return (
+        LogisticRegression()
+        .fit(X[["a", "b"]][known], y[known])
+        .predict_proba(X[["a", "b"]][asked])[:, 1]
+    )
 
 
 LATER = slice(ROWS // 2, None)
@@ -64,6 +68,17 @@ def test_late_labels_do_not_make_it_trust_the_latest_rows(regime, seed):
     assert log_loss(p, y[LATER]) < log_loss(blind, y[LATER]) + 0.05
 
 
+@pytest.mark.parametrize("spread", [0, 1])
+@pytest.mark.parametrize("slow", [True, False])
+def test_a_time_does_not_give_away_which_label_is_the_slow_one(slow, spread):
+    X, y = steady(30_000, offset=-2)
+    rows, luck = np.arange(len(y)), np.random.default_rng(1).exponential(size=len(y)) ** spread
+    X["at"] = pd.Timestamp("2025-01-01") + pd.to_timedelta(rows, "min")
+    p = predicted(X, y, rows + (luck * np.where(y == slow, 4000, 50)).astype(int))[20_000:]
+    best = refitted(X, y, slice(20_000), slice(20_000, None))
+    assert log_loss(p, y[20_000:]) < log_loss(best, y[20_000:]) + 0.03
+
+
 @pytest.mark.parametrize(("lag", "share"), [(0, 1.0), (20, 1.0), (0, 0.2)])
 def test_labels_that_keep_up_earn_that_trust(lag, share):
     X, y = wandering()
@@ -79,7 +94,9 @@ def test_trust_is_earned_behind_a_running_scaler_and_after_a_history():
     for x, label in rows[:4000]:
         pipeline.learn_one(x, label)
     p = np.array([answer[True] for answer in replayed(pipeline, rows[4000:])])
-    assert log_loss(p, y[4000:]) < 0.7 * log_loss(refitted(X, y, slice(None), slice(4000, None)), y[4000:])
+    assert log_loss(p, y[4000:]) < 0.7 * log_loss(
+        refitted(X, y, slice(None), slice(4000, None)), y[4000:]
+    )
 
 
 @pytest.fixture(scope="module")
@@ -134,7 +151,10 @@ def test_a_paused_model_does_not_depend_on_what_was_asked_while_it_learned(promp
 def test_the_trust_can_be_pinned():
     X, y = wandering(6000)
     always, never = DensityClassifier(trust_recent=True), DensityClassifier(trust_recent=False)
-    losses = [log_loss(predicted(X, y, np.arange(6000), model)[3000:], y[3000:]) for model in (always, never)]
+    losses = [
+        log_loss(predicted(X, y, np.arange(6000), model)[3000:], y[3000:])
+        for model in (always, never)
+    ]
     assert losses[0] < 0.8 * losses[1]
     assert always.predict_proba_many(X[:500]).equals(always.predict_proba_many(X[:500][::-1])[::-1])
     with pytest.raises(ValueError, match="trust_recent must be True, False or None"):
@@ -147,9 +167,11 @@ REGIMES = {
     "nightly": lambda rows, y, luck: rows // 5000 * 5000 + 4999,
     "the rare label is late": lambda rows, y, luck: rows + 3000 * y,
     "the rare label is early": lambda rows, y, luck: rows + np.where(y, 5, 3000),
-    "delays that vary by label": lambda rows, y, luck: rows + (-np.log(luck) * np.where(y, 900, 30)).astype(int),
+    "delays that vary by label": lambda rows, y, luck: (
+        rows + (-np.log(luck) * np.where(y, 900, 30)).astype(int)
+    ),
     "most never come": lambda rows, y, luck: np.where(luck < 0.25, rows + 3, 10**9),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("regime", REGIMES)

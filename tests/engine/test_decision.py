@@ -118,7 +118,9 @@ def test_a_bad_setting_is_named(settings, message):
         DensityClassifier(**settings)
 
 
-@pytest.mark.parametrize(("name", "value"), [("reject_cost", -1), ("loss", {"a": 1}), ("priors", [1])])
+@pytest.mark.parametrize(
+    ("name", "value"), [("reject_cost", -1), ("loss", {"a": 1}), ("priors", [1])]
+)
 def test_a_bad_setting_is_refused_when_it_is_assigned(name, value):
     model = DensityClassifier()
     with pytest.raises((ValueError, TypeError), match=name):

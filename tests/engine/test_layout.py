@@ -54,7 +54,9 @@ def test_a_column_that_joins_a_wide_table_gets_its_place():
 
 def test_a_feature_that_joins_late_does_no_harm_while_it_is_new():
     rows = as_rows(*blobs(6000))
-    rows[5000:] = [(x | {"step": i // 7, "noise": x[1] ** 3}, y) for i, (x, y) in enumerate(rows[5000:])]
+    rows[5000:] = [
+        (x | {"step": i // 7, "noise": x[1] ** 3}, y) for i, (x, y) in enumerate(rows[5000:])
+    ]
     model = trained(DensityClassifier(), rows[:5000])
     for start, stop in [(5000, 5003), (5003, 5020), (5020, 5200)]:
         assert error(trained(model, rows[start:stop]), rows[5200:]) < 0.09
@@ -67,7 +69,9 @@ def turning_classes(rows, lifetime):
     return pd.DataFrame({"a": y % 8 + rng.normal(size=rows) / 10}), y
 
 
-@pytest.mark.parametrize("density", [None, densities.Parzen(max_points=1200)], ids=["pool", "parzen"])
+@pytest.mark.parametrize(
+    "density", [None, densities.Parzen(max_points=1200)], ids=["pool", "parzen"]
+)
 def test_classes_that_turn_over_are_retired(density):
     X, y = turning_classes(24_000, lifetime=80)
     model = DensityClassifier(density)
@@ -115,14 +119,26 @@ def test_new_ids_and_new_words_keep_memory_flat(classes, columns, megabytes):
         y, rows = rng.integers(classes, size=12_000), 12_000
         words = rng.integers(2**40, size=(rows, 5))
         X = pd.DataFrame({"id": [f"id{word:x}" for word in words[:, 0]]})
-        X["note"] = [" ".join(f"{word:x}" for word in line) + f" topic{label}" for line, label in zip(words, y, strict=True)]
+        X["note"] = [
+            " ".join(f"{word:x}" for word in line) + f" topic{label}"
+            for line, label in zip(words, y, strict=True)
+        ]
         for column in range(columns):
             values = rng.normal(size=rows)
-            X[f"c{column}"] = values if column % 3 else np.char.add("v", (5 * values).astype(int).astype(str))
+            X[f"c{column}"] = (
+                values if column % 3 else np.char.add("v", (5 * values).astype(int).astype(str))
+            )
         model.learn_many(X, y)
         sizes.append(model._raw_memory_usage)
-    assert sizes[2] < min(1.03 * sizes[1], megabytes * 1e6 - 1e6)  # repeats take a megabyte in the end
-    assert np.mean(model.predict_many(X[:200].assign(id=None, note=[f"topic{v} x" for v in y[:200]])) == y[:200]) > 0.9
+    assert sizes[2] - sizes[1] < 1e6  # for knowing repeats, which takes a megabyte in the end
+    assert sizes[2] + 1e6 < megabytes * 1e6
+    assert (
+        np.mean(
+            model.predict_many(X[:200].assign(id=None, note=[f"topic{v} x" for v in y[:200]]))
+            == y[:200]
+        )
+        > 0.9
+    )
 
 
 def test_a_row_of_only_unknown_names_gets_valid_probabilities():

@@ -69,7 +69,9 @@ class Counts(Density):
         return {}
 
     def build(self, is_pooled: bool) -> Estimate:
-        return CountsEstimate(is_pooled=is_pooled, families=Families(), table=Table(), lookup=Lookup())
+        return CountsEstimate(
+            is_pooled=is_pooled, families=Families(), table=Table(), lookup=Lookup()
+        )
 
 
 class CountsEstimate(Estimate):

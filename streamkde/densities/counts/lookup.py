@@ -57,7 +57,7 @@ class Lookup(State):
 
     @compiled
     def add(self, table: Table, tokens: Array, row: Row, extras: Array) -> None:
-        """Write `extra` back, and count the row. Each token's own entry also gets one of `extras`."""
+        """Write `extra` back, count the row, and add `extras` to its class's entries."""
         now, largest = table.now(), np.float32(LARGEST_COUNT * row.space.mean_weight())
         for index in range(self.tokens):
             self.own[index] = -1

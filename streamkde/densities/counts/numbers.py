@@ -46,7 +46,9 @@ class Numbers(NamedTuple):
 def study_numbers(space: Space) -> dict[int, Numbers]:
     """By field, for those that have a feature of numbers."""
     features = np.flatnonzero(space.aspect[: space.features] == aspects.AMOUNT)
-    rows = min(space.sample.size, SETTLED_ROWS) if len(features) > MANY_NUMBERS else space.sample.size
+    rows = (
+        min(space.sample.size, SETTLED_ROWS) if len(features) > MANY_NUMBERS else space.sample.size
+    )
     columns = np.sort(space.sample.raw[:rows, features].T)  # gaps come last
     facts = (
         (columns == columns).sum(axis=1),

@@ -26,6 +26,7 @@ REPETITIVE, FLEETING = 0.03, 0.8  # shares of new values: of mere categories, an
 COARSE = BINS[1]
 POOLED_BINS = (COARSE, BINS[3])  # beside dense estimators, the others add nothing
 PAIRABLE = {EXACT, COARSE, grains.HOUR, grains.WEEKDAY, grains.DAY}
+SHORT_CYCLES = {grains.HOUR, grains.WEEKDAY}
 
 # Sets of kinds of cell, as bits.
 NAMES = 1 << cells.CATEGORY | 1 << cells.PHRASE
@@ -42,6 +43,10 @@ def plan(families: Families, space: Space, is_alone: bool) -> list[Family]:
 
     singles, bins, unpaired = [Family(0, tokens.OTHERS), Family(0, NOTHING)], list[Family](), set()
     for field, kinds in enumerate(ready):
+        if space.record.clocks.is_staggered[field]:
+            singles += (Family(field, g) for g in _grains(kinds, False) if g in SHORT_CYCLES)
+            unpaired.add(field)
+            continue
         number = numbers.get(field, Numbers())
         is_repetitive = _is_repetitive(families, slots.get(Family(field, EXACT)))
         singles += (Family(field, grain) for grain in _grains(kinds, is_repetitive))
@@ -54,8 +59,12 @@ def plan(families: Families, space: Space, is_alone: bool) -> list[Family]:
             unpaired.add(field)
     singles.sort(key=lambda family: family.grain > NOTHING)
     singles += (family for family in bins if family.grain == COARSE)
-    pairable = [f for f in singles if f.grain in PAIRABLE and f in slots and f.field not in unpaired]
-    pairs = _pairs(families, slots, pairable, space.record)[: MOST_PAIR_COUNTS // max(space.classes, 1)]
+    pairable = [
+        f for f in singles if f.grain in PAIRABLE and f in slots and f.field not in unpaired
+    ]
+    pairs = _pairs(families, slots, pairable, space.record)[
+        : MOST_PAIR_COUNTS // max(space.classes, 1)
+    ]
     finer = [family for family in bins if family.grain != COARSE]
     return [*singles, *pairs, *finer][: grains.MOST_FAMILIES]
 
@@ -66,6 +75,7 @@ def left_over(families: list[Family], record: Record, is_alone: bool) -> Array:
     Numbers do so only if no other member of the pool would see them.
     """
     is_left = is_alone | (record.ready & NAMES > 0)
+    is_left &= ~record.clocks.is_staggered
     is_left[[family.field for family in families if grains.takes_field(family.grain)]] = False
     return is_left
 

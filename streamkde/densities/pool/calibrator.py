@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from streamkde.compiled import CLASSES, VIEWS, Array, array, compiled, scratch
+from streamkde.compiled import CLASSES, VIEWS, Array, State, array, compiled, part, scratch
 from streamkde.compiled.maths import softmax
 from streamkde.densities.pool.kalman import Kalman
 
@@ -48,3 +48,17 @@ class Calibrator(Kalman):
                 excess = weight[term] / self.covariance[term, term]
                 for other in range(TERMS):
                     weight[other] = max(weight[other] - excess * self.covariance[term, other], 0)
+
+
+class Calibrators(State):
+    """One for new rows, and one for repeats, of which members are rightly surer."""
+
+    new: Calibrator = part()
+    repeat: Calibrator = part()
+
+    def __init__(self, live_share: float) -> None:
+        super().__init__(new=Calibrator(live_share), repeat=Calibrator(live_share))
+
+    @compiled
+    def of(self, is_repeat: bool) -> Calibrator:
+        return self.repeat if is_repeat else self.new

@@ -179,8 +179,8 @@ class PoolEstimate(Estimate):
         """By view, for the next new row. `fields` are the user's own names."""
         forecaster = self.forecaster
         is_trusted = self.pending.would_trust()
-        calibrator = forecaster.live_calibrator if is_trusted else forecaster.lasting_calibrator
-        share, steady, lasting, live = calibrator.weight.tolist()
+        calibrators = forecaster.live_calibrators if is_trusted else forecaster.lasting_calibrators
+        share, steady, lasting, live = calibrators.new.weight.tolist()
         weights = lasting * forecaster.lasting.new.weight + live * forecaster.live.new.weight
         weights[forecaster.steady_view] += steady
         weights[0] += share - steady - lasting - live

@@ -19,7 +19,7 @@ import numpy as np
 
 from streamkde.compiled import CLASSES, Array, State, array, compiled, part, scratch
 from streamkde.densities.base import View
-from streamkde.densities.pool.calibrator import LASTING, LIVE, SHARE, STEADY, TERMS, Calibrator
+from streamkde.densities.pool.calibrator import LASTING, LIVE, SHARE, STEADY, TERMS, Calibrators
 from streamkde.densities.pool.kalman import without
 from streamkde.densities.pool.mixer import LastingMixer, LiveMixer
 from streamkde.densities.pool.pending import Pending
@@ -33,8 +33,8 @@ LOOSENING = 0.05  # of the first variances, for weights that were tuned among ot
 class Forecaster(State):
     lasting: LastingMixer = part()
     live: LiveMixer = part()
-    lasting_calibrator: Calibrator = part()
-    live_calibrator: Calibrator = part()
+    lasting_calibrators: Calibrators = part()
+    live_calibrators: Calibrators = part()
     pending: Pending = part()
 
     steady_view: int = scratch(0)  # 0, the class shares, if no member has one
@@ -45,8 +45,8 @@ class Forecaster(State):
         super().__init__(
             lasting=LastingMixer(),
             live=LiveMixer(),
-            lasting_calibrator=Calibrator(live_share=0.0),
-            live_calibrator=Calibrator(live_share=0.5),
+            lasting_calibrators=Calibrators(live_share=0.0),
+            live_calibrators=Calibrators(live_share=0.5),
             pending=Pending(),
             steady_view=steady_view,
         )
@@ -81,9 +81,9 @@ class Forecaster(State):
         self._sum_up(votes, self.lasting, row.is_repeat)
         for label in range(len(votes)):
             terms[label, LIVE] = self.live.weigh(votes[label], row.is_repeat) - terms[label, SHARE]
-        calibrator = self.live_calibrator if is_trusted else self.lasting_calibrator
+        calibrators = self.live_calibrators if is_trusted else self.lasting_calibrators
         for label in range(len(votes)):
-            logits[label] = calibrator.weigh(terms[label])
+            logits[label] = calibrators.of(row.is_repeat).weigh(terms[label])
         if is_prediction:
             pending.keep(row, votes, terms)
 
@@ -91,7 +91,7 @@ class Forecaster(State):
     def forecast_lasting(self, row: Row, votes: Array, logits: Array) -> None:
         self._sum_up(votes, self.lasting, row.is_repeat)
         for label in range(len(votes)):
-            logits[label] = self.lasting_calibrator.weigh(self.terms[label])
+            logits[label] = self.lasting_calibrators.of(row.is_repeat).weigh(self.terms[label])
 
     @compiled
     def _sum_up(self, votes: Array, mixer: LastingMixer, is_repeat: bool) -> None:
@@ -107,7 +107,9 @@ class Forecaster(State):
         if slot >= 0 and label < pending.classes[slot]:
             classes = pending.classes[slot]
             emphasis /= max(1 - pending.lateness[label], 0.5)  # it stands for the late ones too
-            self.live_calibrator.tune(pending.terms[slot, :classes], label, emphasis)
+            self.live_calibrators.of(pending.is_repeat[slot]).tune(
+                pending.terms[slot, :classes], label, emphasis
+            )
             self.live.tune(pending.votes[slot, :classes], pending.is_repeat[slot], label, emphasis)
 
     @compiled
@@ -116,11 +118,13 @@ class Forecaster(State):
     ) -> None:
         """Learn from what a snapshot, with its own weights, made of a row."""
         self._sum_up(old_votes, old_mixer, row.is_repeat)
-        self.lasting_calibrator.tune(self.terms[: len(old_votes)], row.label, emphasis)
+        self.lasting_calibrators.of(row.is_repeat).tune(
+            self.terms[: len(old_votes)], row.label, emphasis
+        )
 
     def merge(self, other: Forecaster, views: int, share: float) -> None:
         """`share` is the other's part of the rows."""
         self.lasting.merge(other.lasting, views, share)
-        self.lasting_calibrator.merge(other.lasting_calibrator, TERMS)
+        self.lasting_calibrators.new.merge(other.lasting_calibrators.new, TERMS)
         self.live.start_from(self.lasting)
         self.pending.clear()

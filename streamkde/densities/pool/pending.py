@@ -153,6 +153,11 @@ class Pending(State):
                 self.is_roomy = True
                 self.allocate()
 
+    def reorder(self, axis: str, order: Array) -> None:
+        if axis == CLASSES:
+            self.number = np.zeros_like(self.number)
+        super().reorder(axis, order)
+
     def clear(self) -> None:
         """Forget every prediction, and the trust that they earned."""
         self.number[:] = 0
