@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
@@ -68,6 +69,13 @@ class BadCell(ValueError):
         """The error with its line, column and value."""
         place = f"{block.unit} {block.places[self.row]}, column {name!r}"
         return ValueError(f"{place}: {repr(value)[:SHOWN_CHARACTERS]} {self}")
+
+
+def check_distinct(names: Collection[str], place: str = "") -> None:
+    """Refuse columns that share a name."""
+    for name, count in Counter(names).most_common(1):
+        if count > 1:
+            raise ValueError(f"{place}{count} columns are named {name!r}")
 
 
 def gather(rows: Iterable[Row], build: Callable[[list[Row]], Built]) -> Iterator[Built]:

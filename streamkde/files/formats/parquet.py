@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from streamkde.files.cells import Cells
+from streamkde.files.cells import Cells, check_distinct
 from streamkde.files.limits import check_width
 from streamkde.files.text import convert_each
 
@@ -45,6 +45,7 @@ def read_parquet(file: IO[bytes], path: str) -> Iterator[Cells]:
         table = pa.table(block)
         while any(map(pa.types.is_struct, table.schema.types)):
             table = table.flatten()
+        check_distinct(table.column_names)
         columns = {
             name: _plain(table[name].combine_chunks(), has_int128) for name in table.column_names
         }
@@ -71,8 +72,8 @@ def _blocks(file: IO[bytes], metadata: pq.FileMetaData) -> Iterator[pa.RecordBat
         chunks = list(map(group.column, range(group.num_columns)))
         # A small chunk may repeat one long string for ever, so it is measured before it is decoded.
         coded = [
-            chunk.path_in_schema
-            for chunk in chunks
+            position
+            for position, chunk in enumerate(chunks)
             if chunk.has_dictionary_page and chunk.total_uncompressed_size < BYTES
         ]
         size = sum(chunk.total_uncompressed_size + 8 * chunk.num_values for chunk in chunks)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import itertools
-from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamkde.files.cells import SHOWN_CHARACTERS, Cells, gather
+from streamkde.files.cells import SHOWN_CHARACTERS, Cells, check_distinct, gather
 from streamkde.files.formats.header import Header
 from streamkde.files.limits import check_width
 
@@ -28,9 +27,7 @@ class TextTable:
         cells = self.header.cells
         check_width(len(cells))
         self.names = [cell or f"column {number}" for number, cell in enumerate(cells, 1)]
-        name, count = Counter(self.names).most_common(1)[0]
-        if count > 1:
-            raise ValueError(f"{unit} {self.header.first_line}: {count} columns are named {name!r}")
+        check_distinct(self.names, f"{unit} {self.header.first_line}: ")
         self._unit = unit
         self._unnamed = {name for name, cell in zip(self.names, cells, strict=True) if not cell}
         self._no_data = {tuple(cells): "the header again"}

@@ -45,9 +45,9 @@ def _open(file: IO[bytes]) -> Any:
     warnings.filterwarnings("ignore", module="openpyxl")  # Of styles and the like, which it skips.
     try:
         return openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
-    except (KeyError, OSError):
+    except (KeyError, OSError, TypeError):
         raise ValueError(
-            "this zip archive is no .xlsx workbook; unpack it, or save the table as CSV"
+            "this zip archive is no sound .xlsx workbook; unpack it, or save the table as CSV"
         ) from None
 
 

@@ -74,3 +74,9 @@ def test_a_partitioned_folder_keeps_the_columns_that_it_is_split_by(tmp_path):
     records = [{"x": 1, "day": 2, "town": "Le Mans"}, {"x": 2, "day": 10, "town": None}]
     pq.write_to_dataset(pa.Table.from_pylist(records), tmp_path, partition_cols=["day", "town"])
     assert list(Reader(tmp_path).records()) == records
+
+
+def test_a_name_that_a_struct_repeats_is_refused(tmp_path):
+    pq.write_table(pa.table({"a.b": ["x"], "a": [{"b": "y"}]}), tmp_path / "data")
+    with pytest.raises(ValueError, match=r"2 columns are named 'a\.b'"):
+        list(Reader(tmp_path / "data"))
