@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import codegen, compiler, registry, types
+from numba.core import caching, codegen, compiler, registry, types
 
 from streamkde.compiled import lowering
 
@@ -42,6 +42,28 @@ class Unoptimised(codegen.JITCodeLibrary):
         self._finalized = True
 
 
+class Cache(caching.FunctionCache):
+    """Machine code on disk. What cannot be read or written there is compiled again."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling a damaged file can raise anything
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with contextlib.suppress(Exception):  # a full disk, or a damaged index that is read-only
+            super().save_overload(sig, data)
+
+
+def _dispatcher(function: Callable[..., Any]) -> Any:
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        raise ValueError("streamkde needs numba's compiler: unset NUMBA_DISABLE_JIT")
+    return numba.jit(**FLAGS)(function)
+
+
 class Routine:
     """A function that both Python and compiled code can call."""
 
@@ -64,7 +86,7 @@ class Routine:
 class Helper(Routine):
     @functools.cached_property
     def dispatcher(self) -> Any:
-        return numba.jit(**FLAGS)(self.function)
+        return _dispatcher(self.function)
 
     def __call__(self, *arguments: Any) -> Any:
         return self.dispatcher(*arguments)
@@ -79,9 +101,9 @@ class Method(Routine):
 
     @functools.cached_property
     def dispatcher(self) -> Any:
-        dispatcher = numba.jit(**FLAGS)(self.function)
+        dispatcher = _dispatcher(self.function)
         with contextlib.suppress(RuntimeError):  # no writable folder: compile in every process
-            dispatcher.enable_caching()
+            dispatcher._cache = Cache(self.function)
         return dispatcher
 
     def __get__(self, state: Any, owner: type) -> Any:

@@ -49,7 +49,8 @@ def _own_source(cls: type) -> bytes:
 
 def state_type(cls: type, layout: Layout, is_group: bool) -> StateType:
     """Name a type after all compiled sources: numba's cache alone would miss a changed callee."""
-    described = f"{cls.__module__}.{cls.__qualname__}{layout}".encode()
+    checks = numba.config.BOUNDSCHECK  # type: ignore[attr-defined]
+    described = f"{cls.__module__}.{cls.__qualname__}{layout}{checks}".encode()
     digest = hashlib.sha256(_compiled_sources() + _own_source(cls) + described).hexdigest()
     name = f"{cls.__name__}_{digest[:12]}"
     _classes[name] = cls

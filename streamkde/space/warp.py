@@ -17,6 +17,9 @@ SHAPE_SIZE = 4
 SKEWED = 3.5  # the ratio of the outer deciles' distances from the median
 NORMAL_DECILE = 1.28
 KNEE = 1.5  # times the near decile's distance from the bound; nearer still, the warp is linear
+WIDEST = (
+    1e15  # a decile counts as no farther, and no nearer than its inverse, so squares stay finite
+)
 TOLERANCE = 0.2  # a smaller relative change of gain is not worth following
 
 
@@ -48,6 +51,7 @@ def fit(shape: Array, down: float, up: float, anyway: bool) -> bool:
     """Fit a shape to the deciles' distances from the median, and tell whether it was changed."""
     lean, squeeze, gain = 0.0, 0.5, 2.0
     near, far = min(down, up), max(down, up)
+    near, far = max(near, 1 / WIDEST) if near > 0 else 0.0, min(far, WIDEST)
     if far > SKEWED * near > 0:
         to_bound = near * far / (far - near)
         knee = KNEE * near * near / (far - near)

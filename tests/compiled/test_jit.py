@@ -48,3 +48,22 @@ def test_it_runs_with_no_folder_to_cache_in(package):
     nowhere = str(package / "py.typed")
     for _ in range(2):
         assert run(package, HOME=nowhere, XDG_CACHE_HOME=nowhere) == ["1.763", "True"]
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_damaged_cache_is_made_again(package, suffix):
+    run(package)
+    for kept in (0.5, 0):
+        (path,) = package.rglob(f"*.{suffix}")
+        path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+        assert run(package) == ["1.763", "True"]
+    assert run(package) == ["1.763", "False"]
+
+
+def test_with_the_compiler_switched_off_a_command_says_so_in_one_line():
+    command = [sys.executable, "-m", "streamkde", "replay", "river:Phishing"]
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
+    (line,) = result.stderr.splitlines()
+    assert result.returncode == 1
+    assert "unset NUMBA_DISABLE_JIT" in line

@@ -194,3 +194,16 @@ def test_a_feature_too_small_to_square_spoils_no_other(make):
     model = trained(make(), rows[:1500])
     assert_valid(model.predict_proba_one(rows[-1][0]), [0, 1])
     assert error(model, rows[1500:]) < GOOD
+
+
+def test_a_column_whose_parts_differ_by_hundreds_of_orders_of_magnitude(make):
+    X, y = blobs(700, features=5)
+    rng = np.random.default_rng(1)
+    for column, (share, small, large) in enumerate(
+        [(0.5, 1e-200, 1), (0.7, 1e-200, 1), (0.7, 1e-300, 1e-290), (0.7, 1, 1e200)], start=1
+    ):
+        X[:, column] = abs(X[:, column]) * np.where(rng.random(700) < share, small, large)
+    model, rows = make(), as_rows(X, y)
+    for proba in replayed(model, rows)[20:]:
+        assert_valid(proba, (0, 1))
+    assert error(model, rows) < 0.25
