@@ -22,7 +22,7 @@ from streamkde.compiled import Array
 from streamkde.densities import Density, Pool
 from streamkde.densities.pool import pending
 from streamkde.densities.shared import settings
-from streamkde.engine import account, batches, decision, explain, importance, merging
+from streamkde.engine import account, batches, decision, explain, importance, merging, sets
 from streamkde.engine.model import Model
 from streamkde.schema.lines import INSPECT, LEARN, PREDICT
 from streamkde.schema.tables import Table
@@ -161,6 +161,16 @@ class DensityClassifier(base.Classifier):
         """The action with the least expected loss, or None before the first row."""
         return self.decide(self.predict_proba_one(x))
 
+    def predict_set_one(self, x: dict[Any, Any], coverage: float = 0.9) -> set[Any]:
+        """The fewest labels that hold the true one for a share `coverage` of records like `x`.
+
+        It is empty if no label is as likely as the true one usually is.
+        """
+        sets.check_coverage(coverage)
+        with self._model.lock:
+            proba = np.array([list(self.predict_proba_one(x).values())])
+            return self._model.driver.sets.choose(proba, self.classes, coverage)[0]
+
     def decide(self, proba: Mapping[Any, float]) -> Any:
         """What `predict_one` makes of these probabilities."""
         return decision.decide_one(proba, self.loss, self.reject_cost, self.reject_label)
@@ -192,6 +202,13 @@ class DensityClassifier(base.Classifier):
         table = Table(X)
         with self._model.lock:
             return table.like_series(self.decide_many(self._predict_table(table)))
+
+    def predict_set_many(self, X: Any, coverage: float = 0.9) -> list[set[Any]]:
+        """A list with the set of labels for each row, as by `predict_set_one`."""
+        sets.check_coverage(coverage)
+        with self._model.lock:
+            proba = self._predict_table(Table(X))
+            return self._model.driver.sets.choose(proba, self.classes, coverage)
 
     def _predict_table(self, table: Table) -> Array:
         if self._model.pool:

@@ -57,6 +57,16 @@ class Estimate(State):
     def tune(self, row: Row) -> None:
         """Adjust settings by how well the row just scored was predicted."""
 
+    @compiled
+    def hold_out(self, row: Row, posterior: Array) -> float:
+        """After `tune`, write a posterior from before the row was met, for prediction sets.
+
+        Return how many rows it stands for: 0 if there is none for this row.
+        """
+        for label in range(row.space.classes):
+            posterior[label] = row.posterior[label]
+        return 1.0
+
     def learn(self, row: Row) -> None:
         """Add the row just scored to its class. The space has counted it already."""
         raise NotImplementedError

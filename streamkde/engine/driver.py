@@ -7,6 +7,7 @@ from streamkde.compiled.maths import chance, clip, log, softmax
 from streamkde.densities.base import SETTLING_ROWS, Estimate
 from streamkde.engine.changes import Changes
 from streamkde.engine.priors import NO_PRIOR, Priors
+from streamkde.engine.sets import Sets
 from streamkde.engine.support import Support
 from streamkde.schema.lines import (
     ACTION,
@@ -43,6 +44,7 @@ class Driver(State):
     priors: Priors = part()
     support: Support = part()
     changes: Changes = part()
+    sets: Sets = part()
     rehearses: bool = False
     confines: bool = False  # values out of range; if not, they count as a thin region
 
@@ -85,6 +87,8 @@ class Driver(State):
         if action & (PREDICT | INSPECT | MEASURE):
             self.estimate.answer(row, action & PREDICT != 0)
             self._predict(lines.proba[index])
+        if action & PREDICT:
+            self.sets.note_prediction(row, lines.proba[index])
         if not action & LEARN:
             return DONE
         if not record.is_ready():
@@ -118,6 +122,7 @@ class Driver(State):
         record, row, space, estimate = self.record, self.row, self.row.space, self.estimate
         self.is_scored = False
         self._follow_run()
+        self.sets.note_label(row)
         estimate.expect(row)
         if space.class_rows[row.label] and record.fingerprint != self.last_fingerprint:
             self.support.note(row)
@@ -164,6 +169,10 @@ class Driver(State):
             row.emphasis = min(row.weight / space.mean_weight(), LARGEST_EMPHASIS)
             self.estimate.tune(row)
             self.changes.watch(row)
+            weight = self.estimate.hold_out(row, self.sets.held_out)
+            if weight:
+                self.priors.work_out(space.classes)
+                self.sets.note_held_out(row, self.priors.value, weight)
 
     @compiled
     def follow_scale(self) -> None:

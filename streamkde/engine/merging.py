@@ -41,6 +41,7 @@ def _merge_two(mine: Model, theirs: Model) -> Model:
     mine.estimate.merge(theirs.estimate, mine.space)
     mine.driver.priors.weight += theirs.driver.priors.weight
     mine.driver.support.merge(theirs.driver.support)
+    mine.driver.sets.merge(theirs.driver.sets)
     mine.lineage = Lineage(mine.lineage.streams + theirs.lineage.streams)
     mine.follow_layout()
     mine.upkeep()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import threading
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -21,7 +20,9 @@ from streamkde.engine.changes import Changes
 from streamkde.engine.driver import INFINITE, UNREADY, UPKEEP, Driver
 from streamkde.engine.layout import Layout
 from streamkde.engine.lineage import Lineage
+from streamkde.engine.locks import new_lock
 from streamkde.engine.priors import Priors
+from streamkde.engine.sets import Sets
 from streamkde.engine.support import Support
 from streamkde.schema import limits
 from streamkde.schema.admission import Admission
@@ -44,7 +45,7 @@ class Model:
         # The exponents of counts are learned by a pool, even when it has no other member.
         is_lone_counts = density.reads_tokens and not isinstance(density, Pool)
         self.estimator = Pool(density) if is_lone_counts else density
-        self.lock = threading.RLock()
+        self.lock = new_lock()
         self.fields, self.labels = Fields(Declarations(), density.reads_tokens), Labels()
         self.admission, self.lineage = Admission(), Lineage([[]])
         self.next_review = FIRST_REVIEW
@@ -62,6 +63,7 @@ class Model:
             priors=Priors(decay=0.5 ** (1 / prior_half_life) if prior_half_life else 1.0),
             support=Support(),
             changes=Changes(),
+            sets=Sets(),
             rehearses=density.is_self_tuning,
             confines=self.pool is not None,
         )
@@ -82,6 +84,7 @@ class Model:
 
     def pause(self, is_paused: bool) -> None:
         with self.lock:
+            self.driver.sets.is_paused = is_paused
             if self.pool:
                 self.pool.pending.is_paused = is_paused
 
@@ -217,6 +220,7 @@ class Model:
         every = 1 if self.lineage.is_open else self.upkeep_every or LONGEST_WAIT
         space.next_upkeep = min(self.next_review, rows - rows % every + every)
         self.estimate.upkeep(space)
+        self.driver.sets.waiting.upkeep()
 
     def review(self) -> None:
         """Retire the fields that no longer earn their place, and admit the names that do."""

@@ -33,6 +33,7 @@ class PoolEstimate(Estimate):
     next_snapshot: int = FIRST_SNAPSHOT
 
     log_density: float = scratch(0.0)  # log f(x) of the row last scored
+    drawn: float = scratch(0.0)  # the chance with which the snapshot scored it; 0 if it did not
 
     def __init__(self, members: Mapping[str, Density], views: Mapping[str, View]) -> None:
         steady = next((index for index, view in enumerate(views.values()) if view.is_steady), 0)
@@ -97,6 +98,7 @@ class PoolEstimate(Estimate):
     def _tune_lasting(self, row: Row, emphasis: float) -> None:
         snapshot, old, label = self.snapshot, self.snapshot.row, row.label
         votes = self.panel.votes[: row.space.classes]
+        self.drawn = 0.0
         if old.space.rows and not row.is_recalled:
             if label >= old.space.classes or old.space.class_rows[label] < SETTLING_ROWS:
                 return
@@ -105,11 +107,24 @@ class PoolEstimate(Estimate):
             drawn = clip(max(EVERY_ROW_UNTIL / rows, 1 - row.posterior[label]), LEAST_CHANCE, 1.0)
             if chance(rows, 0) >= drawn:
                 return
+            self.drawn = drawn
             old.read(True)
             snapshot.panel.poll(old)
             votes, emphasis = snapshot.panel.votes[: old.space.classes], emphasis / drawn
             self.forecaster.calibrate(row, votes, snapshot.mixer, emphasis)
         self.forecaster.lasting.tune(votes, row.is_repeat, label, emphasis)
+
+    @compiled
+    def hold_out(self, row: Row, posterior: Array) -> float:
+        """The snapshot's, since the members have met the row's neighbours in time."""
+        old, forecast = self.snapshot.row.space, self.forecaster.lasting_calibrator.posterior
+        if old.rows and not row.is_recalled:
+            for label in range(row.space.classes if self.drawn else 0):
+                posterior[label] = forecast[label] if label < old.classes else 0.0
+            return 1 / self.drawn if self.drawn else 0.0
+        for label in range(row.space.classes):
+            posterior[label] = row.posterior[label]
+        return 1.0
 
     @compiled
     def learn(self, row: Row) -> None:
