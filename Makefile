@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
+API := streamkde streamkde.densities streamkde.archive streamkde.records streamkde.replay streamkde.kafka
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test test-bounds lint docs bench
 
 install: $(READY)
 
@@ -17,10 +18,24 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/pytest
 
-# With STREAMS=folder, only the accuracy table, on that folder's CSV files.
-bench: $(READY)
+# Compiled code checks no index. Here it is compiled again, into a cache of its own, to check each.
+test-bounds: $(READY)
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.venv/bounds-cache $(BIN)/pytest tests/contract
+
+# The API reference, from the docstrings. It starts at build/api/index.html.
+docs: $(READY)
+	$(BIN)/pdoc --docformat numpy --no-show-source --output-directory build/api $(API)
+
+.venv/peers: $(READY)
+	$(BIN)/pip install --quiet --editable ".[bench]"
+	touch $@
+
+# With STREAMS=folder, only the tables of accuracy, on that folder's CSV files.
+bench: .venv/peers
+	$(BIN)/python -m benchmarks.records $(STREAMS)
 	$(BIN)/python -m benchmarks.accuracy $(STREAMS)
 ifndef STREAMS
+	$(BIN)/python -m benchmarks.novelty
 	$(BIN)/python -m benchmarks.estimators
 	$(BIN)/python -m benchmarks.cliffs
 	$(BIN)/python -m benchmarks.replay

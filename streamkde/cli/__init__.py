@@ -20,9 +20,9 @@ app.add_typer(kafka.commands)
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
+        from streamkde import __version__
 
-        print("streamkde", version("streamkde"))
+        print("streamkde", __version__)
         raise typer.Exit
 
 
