@@ -24,6 +24,7 @@ from streamkde.schema.lines import INSPECT, LEARN
 from streamkde.schema.tables import Table
 
 SHARES = (1.0, 0.5)  # of the neighbours and of the counts
+WARM_UP = 32  # rows; a filter that acted on earlier scores could keep every row out for good
 MEMORY = 256  # rows over which the usual surprise is averaged
 LEAST_SPREAD = 0.05  # nats
 LARGEST_STEP = 4.0  # in spreads, so that one wild row moves nothing
@@ -99,9 +100,11 @@ class NoveltyDetector(base.AnomalyDetector):
                 usual.note(surprise)
 
     def score_one(self, x: Mapping[Any, Any]) -> float:
-        """From 0 to 1, and about 0.5 for a usual record. Scoring changes nothing."""
+        """From 0 to 1, where 0.5 is the average surprise. It is 0 until 32 rows are learned."""
         with self._classifier._model.lock:
-            views = zip(SHARES, self._usual, self._surprises(x), strict=False)
+            if self._classifier.rows < WARM_UP:
+                return 0.0
+            views = zip(SHARES, self._usual, self._surprises(x), strict=True)
             excess = sum(share * usual.excess(surprise) for share, usual, surprise in views)
         return 0.5 + math.atan(excess / 2) / math.pi
 

@@ -62,7 +62,7 @@ def test_each_kind_of_oddity_stands_out(detector, oddity):
     usual = list(payments(200, seed=1))
     scores = detector.score_many(usual + [x | oddity for x in usual])
     assert roc_auc_score([0] * 200 + [1] * 200, scores) > 0.97
-    assert 0.4 < np.median(scores[:200]) < 0.6
+    assert 0.4 < np.mean(scores[:200]) < 0.6
     assert scores.max() <= 1
 
 

@@ -117,14 +117,15 @@ class PoolEstimate(Estimate):
     @compiled
     def hold_out(self, row: Row, posterior: Array) -> float:
         """The snapshot's, since the members have met the row's neighbours in time."""
-        old, forecast = self.snapshot.row.space, self.forecaster.lasting_calibrator.posterior
-        if old.rows and not row.is_recalled:
-            for label in range(row.space.classes if self.drawn else 0):
-                posterior[label] = forecast[label] if label < old.classes else 0.0
-            return 1 / self.drawn if self.drawn else 0.0
+        space, forecast, weight = row.space, row.posterior, 1.0
+        if self.snapshot.row.space.rows and not row.is_recalled:
+            if not self.drawn:
+                return 0.0
+            space, weight = self.snapshot.row.space, 1 / self.drawn
+            forecast = self.forecaster.lasting_calibrators.of(row.is_repeat).posterior
         for label in range(row.space.classes):
-            posterior[label] = row.posterior[label]
-        return 1.0
+            posterior[label] = forecast[label] if label < space.classes else 0.0
+        return weight
 
     @compiled
     def learn(self, row: Row) -> None:
