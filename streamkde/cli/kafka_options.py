@@ -64,7 +64,6 @@ MetricsPort = Annotated[
 MetricsHost = Annotated[str, option("--metrics-host", "ADDRESS", "Where the metrics listen.")]
 Logs = Annotated[LogFormat, option("--log-format", "text|json", "How to write standard error.")]
 Start = Annotated[str, option("--start", "earliest|latest|TIME", "Where a new job starts reading.")]
-Top = Annotated[int | None, option("--top", "K", "List only the K likeliest classes.", min=1)]
 Novelty = Annotated[bool, typer.Option("--novelty", help="Add how unusual each record is, 0 to 1.")]
 
 LabelsTopic = Annotated[
