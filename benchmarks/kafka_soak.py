@@ -67,6 +67,7 @@ class Feed(threading.Thread):
             send_event({"id": self.sent, "amount": amount, "note": note, "weight": weight})
             if label != "silent":
                 late.append({"id": self.sent, "label": label})
+            self._producer.poll(0)  # frees the queue of what has been delivered
             self.sent += 1
             self.weights[label] += weight
             while late and late[0]["id"] < self.sent - LABEL_DELAY:
@@ -196,9 +197,10 @@ def soak(address: str, registry: str, folder: Path, kills: int, lease: float = 1
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=200)
-    kills = parser.parse_args().kills
+    parser.add_argument("--lease", type=float, default=10, help="session_timeout_ms, in seconds")
+    options = parser.parse_args()
     with Broker() as broker, schema_registry() as url, tempfile.TemporaryDirectory() as folder:
-        takeovers = soak(broker.address, url, Path(folder), kills)
+        takeovers = soak(broker.address, url, Path(folder), options.kills, options.lease)
     median, longest = statistics.median(takeovers), max(takeovers)
     print(f"{len(takeovers)} timed takeovers: median {median:.1f} s, longest {longest:.1f} s")
 
