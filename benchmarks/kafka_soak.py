@@ -3,7 +3,7 @@
 The events are Avro, their labels come late, a tenth get none and take the default, and a killed
 replica often loses its disk. Each row has a random weight, so a lost row cannot hide a doubled one.
 
-python -m benchmarks.kafka_soak --kills 200
+python -m benchmarks.kafka_soak --kills 200    # SIGTERM ends the kills early, and still checks
 """
 
 import argparse
@@ -11,6 +11,7 @@ import contextlib
 import json
 import random
 import shutil
+import signal
 import statistics
 import subprocess
 import sys
@@ -39,6 +40,8 @@ RATE = 200  # events a second
 LABEL_DELAY = 300  # events
 LABEL_WITHIN_SECONDS = 8
 PATIENCE_SECONDS = 240
+
+is_cut_short = threading.Event()
 
 
 def wait_until(condition: Callable[[], object]) -> None:
@@ -153,6 +156,9 @@ def torment(
         if is_timed:
             wait_until(lambda: results.newest > sent)  # noqa: B023
             takeovers.append(time.monotonic() - killed_at)
+        print(f"kill {kill + 1} of {kills}", flush=True)
+        if is_cut_short.is_set():
+            break
     return takeovers
 
 
@@ -190,7 +196,7 @@ def soak(address: str, registry: str, folder: Path, kills: int, lease: float = 1
     assert results.answers == Counter(range(feed.sent)), "an event has not exactly one prediction"
     assert model.rows == feed.sent, f"{model.rows} rows learned, of {feed.sent}"
     assert model.class_counts == feed.weights, f"{model.class_counts} is not {feed.weights}"
-    print(f"{kills} kills: each of {feed.sent:,} events was answered once and learned once")
+    print(f"each of {feed.sent:,} events was answered once and learned once")
     return takeovers
 
 
@@ -199,6 +205,7 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--lease", type=float, default=10, help="session_timeout_ms, in seconds")
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, lambda *_: is_cut_short.set())
     with Broker() as broker, schema_registry() as url, tempfile.TemporaryDirectory() as folder:
         takeovers = soak(broker.address, url, Path(folder), options.kills, options.lease)
     median, longest = statistics.median(takeovers), max(takeovers)

@@ -119,6 +119,8 @@ class Takeover:
                 self._changelog.follow()
 
         keep_up()
+        # Compiling and copying take long, and old heartbeats would look like silence.
+        self.journal.read_on(history, self._cluster, self._topics, "read_uncommitted")
         if not self._lease.is_free(history):
             other = "has taken over" if self._has_owned else "is at work"
             log.info("standing by: another learner %s", other)

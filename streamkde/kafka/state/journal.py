@@ -82,12 +82,11 @@ class Step(msgspec.Struct):
 class History:
     """What a state topic holds, as one shard sees it."""
 
-    def __init__(self, shard: str, records: Iterable[Record], next_offset: int) -> None:
-        self.next_offset = next_offset
+    def __init__(self, shard: str) -> None:
+        self.next_offset = 0
         self.last_write = 0  # the timestamp of this shard's latest record
         self._shard = shard
         self._values: dict[tuple[str, str], bytes] = {}  # in the order of their last writes
-        self.add(records)
 
     def add(self, records: Iterable[Record]) -> bool:
         """Take in later records, and say whether any was this shard's."""
@@ -154,8 +153,13 @@ class Journal:
 
     def read(self, cluster: Cluster, topics: Topics, isolation: str) -> History:
         topics.ensure_compacted(self.topic, SEGMENT_BYTES)
+        self.read_on(history := History(self.shard), cluster, topics, isolation)
+        return history
+
+    def read_on(self, history: History, cluster: Cluster, topics: Topics, isolation: str) -> None:
         end = topics.ends([self.partition])[self.partition]
-        return History(self.shard, read_range(cluster, self.partition, 0, end, isolation), end)
+        history.add(read_range(cluster, self.partition, history.next_offset, end, isolation))
+        history.next_offset = end
 
     def key(self, slot: str | int) -> bytes:
         return f"{self.shard}/{slot}".encode()

@@ -1,6 +1,7 @@
 """Replicas of one learner, and what their probes say."""
 
 import os
+import time
 
 import pytest
 
@@ -40,6 +41,15 @@ def test_a_second_replica_stands_by_and_takes_over_without_a_shared_disk(lab, fi
     lab.assert_one_result_each()
     assert get(port, "/readyz") == (200, "running\n")
     assert_same_model(second.model, trained(ROWS))
+
+
+def test_a_replica_that_starts_slowly_displaces_nobody(lab, first, monkeypatch):
+    monkeypatch.setattr("streamkde.kafka.services.models.warm_up", lambda *_, **__: time.sleep(5))
+    lab.cluster.settings["session_timeout_ms"] = 4000
+    second = lab.learner()
+    lab.start(second)
+    wait_until(lambda: second.status.standby or second.status.running)
+    assert second.status.standby
 
 
 def test_a_replica_with_a_read_only_folder_exits_alone(lab, first):
