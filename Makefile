@@ -1,7 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
-API := streamkde streamkde.densities streamkde.archive streamkde.records streamkde.replay streamkde.kafka
 
 .PHONY: install demo test test-bounds lint docs bench
 
@@ -24,7 +23,7 @@ test-bounds: $(READY)
 
 # The API reference, from the docstrings. It starts at build/api/index.html.
 docs: $(READY)
-	$(BIN)/pdoc --docformat numpy --no-show-source --output-directory build/api $(API)
+	$(BIN)/python -m tools.reference
 
 .venv/peers: $(READY)
 	$(BIN)/pip install --quiet --editable ".[bench]"
