@@ -27,7 +27,7 @@ class Tilt(Density):
     """A linear boundary in the numeric features. It has no density of its own, and needs a pool."""
 
     def views(self) -> Mapping[str, View]:
-        return {"Linear tilt": View(0.0), "Steady tilt": View(0.0, is_steady=True)}
+        return {"Linear tilt": View(0.0, is_recent=True), "Steady tilt": View(0.0, is_steady=True)}
 
     def build(self, is_pooled: bool) -> Estimate:
         return TiltEstimate(is_pooled=is_pooled)

@@ -258,6 +258,8 @@ class AdaptiveEstimate(Estimate):
         kernels, posterior = self.kernels, row.posterior[row.label]
         kin = self.neighbors.nearest_of(row.label)
         is_full = kernels.size == kernels.slots
+        if is_full and row.is_repeat and self.is_pooled and not self.is_window:
+            return  # it has had its chance of a place, and would only upset the balance
         kernels.grow_older(row.label)
         if kin >= 0 and not self.is_window:
             is_plain = is_full and kin == self.neighbors.slot[0] and posterior > ABSORB_ABOVE

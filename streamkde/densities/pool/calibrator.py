@@ -35,14 +35,18 @@ class Calibrator(Kalman):
         """Its terms are always the same."""
 
     @compiled
-    def tune(self, terms: Array, label: int, emphasis: float) -> None:
-        """`terms` has a line for each class that was known."""
-        posterior, weight = self.posterior[: len(terms)], self.weight
+    def conclude(self, terms: Array) -> None:
+        """Fill `posterior`. `terms` has a line for each class that was known."""
         for each in range(len(terms)):
-            posterior[each] = self.weigh(terms[each])
-        softmax(posterior, len(terms))
+            self.posterior[each] = self.weigh(terms[each])
+        softmax(self.posterior, len(terms))
+
+    @compiled
+    def tune(self, terms: Array, label: int, emphasis: float) -> None:
+        weight = self.weight
         self.loosen(NOISE)
-        self.step(terms, posterior, label, emphasis)
+        self.conclude(terms)
+        self.step(terms, self.posterior[: len(terms)], label, emphasis)
         for term in range(TERMS):
             if weight[term] < 0:  # a bet on a run of luck: take the nearest weights without it
                 excess = weight[term] / self.covariance[term, term]

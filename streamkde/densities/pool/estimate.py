@@ -17,7 +17,7 @@ from streamkde.densities.pool.repeats import Repeats
 from streamkde.space import Row, Space
 
 FIRST_SNAPSHOT = 256  # rows; until then the lasting weights are tuned on the members as they are
-SNAPSHOT_GROWTH = 0.04  # of the rows, between snapshots...
+SNAPSHOT_GROWTH = 0.03  # of the rows, between snapshots...
 SHORTEST_LAG, LONGEST_LAG = 512, 32_768  # ...within these bounds
 EVERY_ROW_UNTIL = 2048  # rows; later, the snapshot scores a sample of them
 LEAST_CHANCE = 1 / 16
@@ -87,6 +87,8 @@ class PoolEstimate(Estimate):
 
     @compiled
     def tune(self, row: Row) -> None:
+        if self.repeats.is_in_doubt(row):
+            return
         self.panel.members.tune(row)
         emphasis = row.emphasis
         if not row.is_repeat and not row.is_recalled:
@@ -111,8 +113,9 @@ class PoolEstimate(Estimate):
             old.read(True)
             snapshot.panel.poll(old)
             votes, emphasis = snapshot.panel.votes[: old.space.classes], emphasis / drawn
-            self.forecaster.calibrate(row, votes, snapshot.mixer, emphasis)
-        self.forecaster.lasting.tune(votes, row.is_repeat, label, emphasis)
+            if 2 * rows >= old.space.rows + self.next_snapshot:  # once it is truly stale
+                self.forecaster.calibrate(row, votes, snapshot.mixer, emphasis)
+        self.forecaster.tune_lasting(row, votes, emphasis)
 
     @compiled
     def hold_out(self, row: Row, posterior: Array) -> float:

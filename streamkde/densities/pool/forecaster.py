@@ -122,6 +122,14 @@ class Forecaster(State):
             self.terms[: len(old_votes)], row.label, emphasis
         )
 
+    @compiled
+    def tune_lasting(self, row: Row, votes: Array, emphasis: float) -> None:
+        self._sum_up(votes, self.lasting, row.is_repeat)
+        calibrator = self.lasting_calibrators.of(row.is_repeat)
+        calibrator.conclude(self.terms[: len(votes)])
+        self.lasting.follow_level(calibrator.posterior[: len(votes)], row.label, emphasis)
+        self.lasting.tune(votes, row.is_repeat, row.label, emphasis)
+
     def merge(self, other: Forecaster, views: int, share: float) -> None:
         """`share` is the other's part of the rows."""
         self.lasting.merge(other.lasting, views, share)

@@ -10,7 +10,7 @@ from streamkde.densities.pool.kalman import Kalman
 
 LEAST_PRIOR_WEIGHT = -0.3  # lower, and one stray label could take over
 LIVE_NOISE = 7e-5  # a row, as a share of the first variance
-LEVEL_STEP = 0.004  # a memory of some thousands of rows
+LEVEL_STEP, LEVEL_FADING = 0.004, 2e-5  # a memory of some thousands of rows
 SWING_STEP, SWING_FADING = 0.2, 0.02  # and of some dozens
 
 
@@ -66,19 +66,21 @@ class LastingMixer(Mixer):
 
     level: Array = array(np.float64, CLASSES)
     swing: Array = array(np.float64, CLASSES)
-    logit: Array = scratch(array(np.float64, CLASSES))
+
+    @compiled
+    def follow_level(self, forecast: Array, label: int, emphasis: float) -> None:
+        """Learn from the probabilities that a forecast with these weights gave."""
+        for each in range(forecast.size):
+            miss = (each == label) - forecast[each]
+            self.level[each] += emphasis * (LEVEL_STEP * miss - LEVEL_FADING * self.level[each])
 
     @compiled
     def tune(self, votes: Array, is_repeat: bool, label: int, emphasis: float) -> None:
         classes, posterior = len(votes), self.posterior
         for each in range(classes):
-            self.logit[each] = posterior[each] = (
-                self.weigh(votes[each], is_repeat) + self.level[each]
+            posterior[each] = (
+                self.weigh(votes[each], is_repeat) + self.level[each] + self.swing[each]
             )
-        softmax(posterior, classes)
-        for each in range(classes):
-            self.level[each] += emphasis * LEVEL_STEP * ((each == label) - posterior[each])
-            posterior[each] = self.logit[each] + self.swing[each]
         softmax(posterior, classes)
         rows = min(emphasis, 1 / SWING_STEP)  # more at once would overshoot
         for each in range(classes):

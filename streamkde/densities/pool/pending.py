@@ -13,8 +13,8 @@ from streamkde.compiled import CLASSES, FEATURES, VIEWS, Array, State, array, co
 from streamkde.densities.pool.calibrator import TERMS
 from streamkde.space import Row
 
-FEWEST_SLOTS, USUAL_SLOTS, MOST_SLOTS = 8, 128, 2048
-USUAL_BYTES, MOST_BYTES = 1_500_000, 8_000_000  # for the votes; the second only for USUAL_SLOTS
+FEWEST_SLOTS, USUAL_SLOTS, MOST_SLOTS = 8, 128, 512
+USUAL_BYTES, MOST_BYTES = 1_000_000, 8_000_000  # for the votes; the second only for USUAL_SLOTS
 MEMORY = 16  # labels over which shares of late ones are averaged
 KEEPING_UP = 0.8  # of all labels
 LATE_CLASS = 0.5  # of a class's labels: with more of them late, the others would mislead

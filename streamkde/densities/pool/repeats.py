@@ -10,7 +10,10 @@ from streamkde.compiled.maths import short_hash
 from streamkde.space import Row, Space
 
 MOST_BUCKETS = 2**14  # a quarter of a million rows, in a megabyte
+SPARE = 4  # entries for each row while it can grow, so that no bucket overflows
 MEMORY = 256  # rows of a class over which its share of new ones is averaged
+OVERALL_MEMORY = 32
+SECOND_PASS = 0.15  # a smaller share of new rows, and they may be repeats that were forgotten
 MAJOR = 0.1  # of the stream: a class whose repeats can upset the balance of the new rows
 TOLERANCE = 3.0  # how many times scarcer its new rows may be before the others' count less
 
@@ -20,6 +23,7 @@ class Repeats(State):
     entered: int = 0
     key: Array = array(np.uint32, "entries")  # in each bucket the latest comes first
     new_share: Array = array(np.float64, CLASSES, fill=1)
+    overall_new_share: float = 1.0
 
     @property
     def entries(self) -> int:
@@ -35,9 +39,15 @@ class Repeats(State):
         space = row.space
         rate = 1 / min(space.class_rows[row.label], MEMORY)
         self.new_share[row.label] += rate * ((not row.is_repeat) - self.new_share[row.label])
+        self.overall_new_share += ((not row.is_repeat) - self.overall_new_share) / OVERALL_MEMORY
         self._enter(short_hash(space.record.fingerprint, 0))
         if self.is_crowded():
             space.ask_for_upkeep(space.rows)
+
+    @compiled
+    def is_in_doubt(self, row: Row) -> bool:
+        """Whether a row that seems new may well not be. Then it is unsafe to tune on."""
+        return not (row.is_repeat or row.is_recalled) and self.overall_new_share < SECOND_PASS
 
     @compiled
     def emphasis(self, space: Space, label: int) -> float:
@@ -63,7 +73,7 @@ class Repeats(State):
 
     @compiled
     def is_crowded(self) -> bool:
-        return self.buckets < MOST_BUCKETS and 2 * self.entered > self.key.size
+        return self.buckets < MOST_BUCKETS and SPARE * self.entered > self.key.size
 
     @compiled
     def _enter_all(self, keys: Array) -> None:
@@ -74,8 +84,9 @@ class Repeats(State):
     def take_in(self, *others: Repeats) -> None:
         """Add the rows that others hold, and grow if that is due."""
         keys = np.concatenate([side.key for side in (self, *others)])
+        rows = sum(side.entered for side in (self, *others))
         with self.atomically():
-            while self.buckets < MOST_BUCKETS and 2 * np.count_nonzero(keys) > self.entries:
-                self.buckets *= 4
+            while self.buckets < MOST_BUCKETS and SPARE * rows > self.entries:
+                self.buckets *= 2
             self.key, self.entered = np.zeros(self.entries, np.uint32), 0
         self._enter_all(keys)
