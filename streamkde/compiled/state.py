@@ -210,10 +210,14 @@ class State:
 
     @functools.cached_property
     def _numba_type_(self) -> lowering.StateType:
-        layout = {
-            name: (field.offset, _type_of(self, field)) for name, field in self._fields.items()
-        }
-        return lowering.state_type(type(self), layout, is_group=isinstance(self, Group))
+        fields = tuple((name, field.offset, _type_of(self, field)) for name, field in self._fields.items())
+        return _state_type(type(self), fields)
+
+
+@functools.cache
+def _state_type(cls: type, fields: tuple[tuple[str, int, Any], ...]) -> lowering.StateType:
+    layout = {name: (offset, kind) for name, offset, kind in fields}
+    return lowering.state_type(cls, layout, is_group=issubclass(cls, Group))
 
 
 def _type_of(state: State, field: Any) -> Any:

@@ -95,7 +95,7 @@ class Fields:
         self._last, self._strangers = None, {}
         if self._write_items(x.items(), chunks, 0):
             self._last = dict(x)
-        self.chunks = b"".join(sorted(chunks))
+        self.chunks = b"".join(sorted(chunks)) if chunks else b""
         cells[STOP] = len(self.chunks) // WORD_BYTES
         return self._strangers
 

@@ -44,8 +44,9 @@ class Lookup(State):
             found = table.find(tokens[index], classes, self.entry, hits) if tokens[index] else hits
             for hit in range(hits, found):
                 self.owner[hit] = index
-                prefetch(table.label, self.entry[hit])
-                prefetch(table.value, 2 * self.entry[hit])
+            if found > hits:
+                prefetch(table.label, self.entry[hits])
+                prefetch(table.value, 2 * self.entry[hits])
             self.total[index] = 0
             index, hits = index + 1, found
         self.tokens, self.hits = index, hits
@@ -53,7 +54,11 @@ class Lookup(State):
             entry = self.entry[hit]
             self.label[hit] = table.label[entry]
             self.count[hit], self.extra[hit] = table.value[entry, COUNT], table.value[entry, EXTRA]
-            self.total[self.owner[hit]] += self.count[hit]
+        total, previous = np.float32(0), -1
+        for hit in range(hits):  # summing in a register, not in memory, saves a wait at each hit
+            owner = self.owner[hit]
+            total = self.count[hit] + (total if owner == previous else np.float32(0))
+            self.total[owner], previous = total, int(owner)
 
     @compiled
     def add(self, table: Table, tokens: Array, row: Row, extras: Array) -> None:

@@ -20,6 +20,7 @@ FIRST_SNAPSHOT = 256  # rows; until then the lasting weights are tuned on the me
 SNAPSHOT_GROWTH = 0.03  # of the rows, between snapshots...
 SHORTEST_LAG, LONGEST_LAG = 512, 32_768  # ...within these bounds
 EVERY_ROW_UNTIL = 2048  # rows; later, the snapshot scores a sample of them
+WIDE = 128  # features; with more, scoring is dear, and the sampling starts sooner
 LEAST_CHANCE = 1 / 16
 VIEW_STEP = 16  # views that fill a vector
 
@@ -105,8 +106,8 @@ class PoolEstimate(Estimate):
             if label >= old.space.classes or old.space.class_rows[label] < SETTLING_ROWS:
                 return
             # A row is drawn more often the worse it was predicted, and then counts for less.
-            rows = row.space.rows
-            drawn = clip(max(EVERY_ROW_UNTIL / rows, 1 - row.posterior[label]), LEAST_CHANCE, 1.0)
+            rows, until = row.space.rows, EVERY_ROW_UNTIL * WIDE / max(row.space.features, WIDE)
+            drawn = clip(max(until / rows, 1 - row.posterior[label]), LEAST_CHANCE, 1.0)
             if chance(rows, 0) >= drawn:
                 return
             self.drawn = drawn
