@@ -302,13 +302,6 @@ class DensityClassifier(base.Classifier):
         with self._model.lock:
             return explain.evidence(self._model, x)
 
-    def telling_values(
-        self, rows: Iterable[dict[Any, Any]], top: int = 20
-    ) -> list[explain.Evidence]:
-        """The `top` values, words and items of some records, by the sum of their evidence."""
-        with self._model.lock:
-            return explain.telling_values(self._model, rows, top)
-
     def debug_one(self, x: dict[Any, Any]) -> str:
         """A readable account of the prediction for a record."""
         with self._model.lock:

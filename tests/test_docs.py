@@ -9,7 +9,15 @@ ROOT = Path(__file__).parents[1]
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", "docs/estimators.md", "docs/uncertainty.md"]
+    "page",
+    [
+        "README.md",
+        "docs/python.md",
+        "docs/estimators.md",
+        "docs/records.md",
+        "docs/late-labels.md",
+        "docs/uncertainty.md",
+    ],
 )
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -86,6 +86,7 @@ def replay(
     from streamkde.cli.summary import print_summary
 
     model = options.load_model(load, imports) if load else options.build_model(*settings)
+    model.resume()
     reader = files.Reader(
         sources,
         options.build_roles(target, ignore, categorical, weight, numeric, text, features),

@@ -47,6 +47,7 @@ class State:
     _blocks: ClassVar[list[Block]] = []
     _axes: ClassVar[list[str]] = []
     _plain_python: ClassVar[bool] = False
+    _omitted: frozenset[str] = frozenset()
 
     def __init_subclass__(cls) -> None:
         cls._fields = dict(cls._fields)
@@ -96,6 +97,7 @@ class State:
         self._lengths = None
         for field in self._blocks:
             shape = tuple([axis if isinstance(axis, int) else lengths[axis] for axis in field.axes])
+            shape = (0,) * len(shape) if field.name in self._omitted else shape
             old = vars(self).get(field.name)
             if old is None or old.shape != shape:
                 new = field.adopt(self, apart(shape, field.dtype))
@@ -104,6 +106,11 @@ class State:
                     kept = tuple([slice(length) for length in map(min, shape, old.shape)])
                     new[kept] = old[kept]
         self._lengths = lengths
+
+    def omit(self, *names: str) -> None:
+        """Keep these arrays empty, in a copy whose work does not need them."""
+        self._omitted, self._lengths = frozenset(names), None
+        self.allocate()
 
     def resize(self, sizes: Mapping[str, int]) -> None:
         """Make room along the growing axes, here and in every part."""
@@ -169,7 +176,7 @@ class State:
         self._set_sizes(other._sizes)
         self.allocate()
         for field in self._blocks:
-            if field.lasting:
+            if field.lasting and field.name not in self._omitted:
                 vars(self)[field.name][...] = vars(other)[field.name]
 
     def _lasting(self) -> list[Any]:
@@ -210,7 +217,9 @@ class State:
 
     @functools.cached_property
     def _numba_type_(self) -> lowering.StateType:
-        fields = tuple((name, field.offset, _type_of(self, field)) for name, field in self._fields.items())
+        fields = tuple(
+            (name, field.offset, _type_of(self, field)) for name, field in self._fields.items()
+        )
         return _state_type(type(self), fields)
 
 

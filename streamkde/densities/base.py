@@ -72,6 +72,10 @@ class Estimate(State):
         raise NotImplementedError
 
     @compiled
+    def reflect(self, row: Row) -> None:
+        """Do any work on stored rows, once a row has been learned. It may overwrite `row`."""
+
+    @compiled
     def rescale(self, row: Row) -> None:
         """Follow a change of scale (`scaling.moved`), and clear what is `space.forgotten`."""
 

@@ -24,11 +24,14 @@ class PlainEstimate(Estimate):
         super().__init__()
 
     def _features(self, row: Row) -> dict[Any, Any]:
-        is_category = row.space.scaling.is_category
+        """The values as they were given, since the user's code may count on every one."""
+        is_category, values = row.space.scaling.is_category, row.value
+        if row.is_confined and not row.is_recalled:
+            values = np.where(np.isnan(row.given), values, row.given)
         return {
             name: f"#{int(value):06x}" if is_category[feature] else value
             for feature, (name, value) in enumerate(
-                zip(row.space.names, row.value.tolist(), strict=False)
+                zip(row.space.names, values.tolist(), strict=False)
             )
             if not math.isnan(value)
         }

@@ -138,6 +138,7 @@ class Driver(State):
         if space.watch(row):
             space.rescale()
             self.follow_scale()
+        estimate.reflect(row)
         if row.in_long_run and self.rehearses:
             self._rehearse()
 
@@ -146,7 +147,7 @@ class Driver(State):
         """Tune on random rows of the sample, each scored as if it had not been learned."""
         row, space = self.row, self.row.space
         for turn in range(1, REHEARSALS + 1):
-            row.recall(int(chance(space.rows, turn) * space.sample.size))
+            row.recall(space.sample, int(chance(space.rows, turn) * space.sample.size))
             self.estimate.score(row)
             self.estimate.expect(row)
             self._tune()
@@ -181,5 +182,5 @@ class Driver(State):
         space.sample.rescale(space)
         self.estimate.rescale(row)
         for slot in range(space.sample.size if space.rebuilding else 0):
-            row.recall(slot)
+            row.recall(space.sample, slot)
             self.estimate.relearn(row)

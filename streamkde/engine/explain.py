@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -97,16 +96,6 @@ def evidence(model: Model, x: Mapping[Any, Any]) -> list[Evidence]:
                     label = model.labels.live[first if nats > 0 else second]
                     found.append(Evidence(name, part, label, abs(nats)))
     return sorted(found, key=lambda one: -one.nats)
-
-
-def telling_values(model: Model, rows: Iterable[Mapping[Any, Any]], top: int) -> list[Evidence]:
-    totals: dict[tuple[Hashable, Any, Hashable], float] = collections.defaultdict(float)
-    for x in rows:
-        for feature, value, label, nats in evidence(model, x):
-            is_plain = isinstance(value, Hashable) and value == value
-            totals[feature, value if is_plain else None, label] += nats
-    strongest = sorted(totals.items(), key=lambda item: -item[1])[:top]
-    return [Evidence(*key, nats) for key, nats in strongest]
 
 
 def _flattened(items: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:

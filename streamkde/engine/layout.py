@@ -96,9 +96,10 @@ class Layout:
         """Drop what is flagged, and any feature that has proved to be an id or a clock."""
         record = self.record
         record.clocks.review(record.present(), record.are_times())
-        is_unused = fields | record.clocks.is_staggered[: record.fields]
+        is_unused = fields | (record.clocks.is_staggered[: record.fields] & self.driver.is_compiled)
         features = is_unused[self.space.source[: self.space.features]]
-        features[self._misleading()] = True
+        if self.driver.is_compiled:  # a user's own estimator may count on every feature
+            features[self._misleading()] = True
         if fields.any() or features.any() or classes.any():
             self.select(*(np.flatnonzero(~flags) for flags in (fields, features, classes)))
 

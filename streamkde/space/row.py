@@ -11,6 +11,7 @@ from streamkde.compiled.maths import clip, log, softmax
 from streamkde.schema.cells import ABSENT
 from streamkde.space.aspects import take
 from streamkde.space.space import Space
+from streamkde.space.store import RowStore
 from streamkde.space.warp import slope, warp
 
 LARGEST = 1e100  # values are clamped here, so that their squares are finite
@@ -23,6 +24,7 @@ class Row(State):
     space: Space = part()
 
     raw: Array = scratch(array(np.float64, FEATURES))  # a number, a category's code, or NaN
+    given: Array = scratch(array(np.float64, FEATURES))  # the same, before it was confined
     may_be_zero: Array = scratch(array(np.bool_, FEATURES))  # its key was absent
     value: Array = scratch(array(np.float64, FEATURES))  # with a sparse feature's zero filled in
     standard: Array = scratch(array(np.float64, FEATURES))  # 0 unless an active number
@@ -61,7 +63,7 @@ class Row(State):
         for feature in range(space.features):
             field = space.source[feature]
             raw = take(space.aspect[feature], record.cell[field], record.kind[field])
-            self.raw[feature] = clip(raw, -LARGEST, LARGEST)
+            self.raw[feature] = self.given[feature] = clip(raw, -LARGEST, LARGEST)
             self.may_be_zero[feature] = record.kind[field] == ABSENT
         self.is_confined = self.is_lost = False
         if confine:
@@ -70,9 +72,8 @@ class Row(State):
         self.serial, self.is_recalled = space.rows, False
 
     @compiled
-    def recall(self, slot: int) -> None:
-        """Take up a row of the sample, with its label."""
-        sample = self.space.sample
+    def recall(self, sample: RowStore, slot: int) -> None:
+        """Take up a stored row, with its label."""
         for feature in range(self.space.features):
             self.raw[feature], self.may_be_zero[feature] = sample.raw[slot, feature], True
         self._scale()

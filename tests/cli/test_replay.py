@@ -108,10 +108,7 @@ def test_save_and_load_carry_on_as_one_run(run):
     run(f"replay first.csv {common} --categorical zip --save m.skde")
     run(f"replay second.csv {common} --load m.skde --save m.skde --predictions rest.csv")
     whole, rest = (pd.read_csv(name).drop(columns="row") for name in ("whole.csv", "rest.csv"))
-    # A loaded model is paused until it learns, which here is after one row.
-    pd.testing.assert_frame_equal(
-        whole[200:].reset_index(drop=True)[1:], rest[1:], check_exact=True
-    )
+    pd.testing.assert_frame_equal(whole[200:].reset_index(drop=True), rest, check_exact=True)
     assert streamkde.load("m.skde").rows == 400
 
 

@@ -34,18 +34,6 @@ def test_the_word_that_decided_is_named(model):
     assert "'refund'" in model.debug_one(x)
 
 
-def test_the_values_that_tell_most(model):
-    telling = model.telling_values([x for x, _ in records(100, seed=1)], top=6)
-    assert {one.value for one in telling} == {
-        "refund",
-        "invoice",
-        "charge",
-        "courier",
-        "lost",
-        "late",
-    }
-
-
 def test_explaining_changes_no_later_answer():
     rows, answers = list(records(400)), []
     for explains in (False, True):

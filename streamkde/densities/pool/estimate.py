@@ -11,6 +11,7 @@ from streamkde.compiled.maths import chance, clip, softmax
 from streamkde.densities.base import SETTLING_ROWS, Density, Estimate, View
 from streamkde.densities.counts import CountsEstimate
 from streamkde.densities.pool.forecaster import Forecaster
+from streamkde.densities.pool.order import Order
 from streamkde.densities.pool.panel import Panel, Snapshot
 from streamkde.densities.pool.pending import ALWAYS
 from streamkde.densities.pool.repeats import Repeats
@@ -30,6 +31,7 @@ class PoolEstimate(Estimate):
     snapshot: Snapshot = part()
     forecaster: Forecaster = part()
     repeats: Repeats = part()
+    order: Order = part()
     views: int = 0
     next_snapshot: int = FIRST_SNAPSHOT
 
@@ -43,6 +45,7 @@ class PoolEstimate(Estimate):
             snapshot=Snapshot(members),
             forecaster=Forecaster(steady),
             repeats=Repeats(),
+            order=Order(),
         )
         self.fixed_views, self.pending = views, self.forecaster.pending
         counts = (member for member in self.panel.estimates() if isinstance(member, CountsEstimate))
@@ -65,6 +68,8 @@ class PoolEstimate(Estimate):
     def answer(self, row: Row, is_prediction: bool) -> None:
         votes = self.panel.votes[: row.space.classes]
         self.forecaster.forecast(row, votes, row.scores[0], is_prediction)
+        if self.order.is_within(row):
+            self.forecaster.forecast_within(row, votes, row.scores[0])
         self._to_densities(row)
 
     @compiled
@@ -135,6 +140,17 @@ class PoolEstimate(Estimate):
     def learn(self, row: Row) -> None:
         self.panel.members.learn(row)
         self.repeats.learn(row)
+        self.order.learn(row)
+
+    @compiled
+    def reflect(self, row: Row) -> None:
+        """While the stream is sorted, now and then score a row of it as if it were new."""
+        rows, sample = row.space.rows, self.order.sample
+        rate = clip(EVERY_ROW_UNTIL / rows, 2 * LEAST_CHANCE, 0.5)
+        if self.order.is_sorted and row.space.classes > 1 and chance(rows, -2) < rate:
+            row.recall(sample, int(chance(rows, -3) * sample.size))
+            self.panel.poll(row)
+            self.forecaster.tune_within(row, self.panel.votes[: row.space.classes])
 
     @compiled
     def rescale(self, row: Row) -> None:
@@ -148,6 +164,7 @@ class PoolEstimate(Estimate):
         rows, forecaster = space.rows, self.forecaster
         self.panel.members.upkeep(space)
         self.pending.upkeep()
+        self.order.upkeep()
         if self.repeats.is_crowded():
             self.repeats.take_in()
         if rows >= self.next_snapshot or (
@@ -194,6 +211,7 @@ class PoolEstimate(Estimate):
         if self.counts:
             self._add_views(self.counts.first_views())
         self.forecaster.resume_from(old_views, weight, covariance)
+        self.order.forget()
 
     def exponents(self, fields: Sequence[Hashable]) -> dict[str, float]:
         """By view, for the next new row. `fields` are the user's own names."""
@@ -204,6 +222,9 @@ class PoolEstimate(Estimate):
         weights = lasting * forecaster.lasting.new.weight + live * forecaster.live.new.weight
         weights[forecaster.steady_view] += steady
         weights[0] += share - steady - lasting - live
+        if self.counts:  # a view that has never had a token has had no say
+            views = 2 * self.counts.families.count
+            weights[self.panel.fixed :][:views] *= self.counts.families.squares[:views] > 0
         names = [*self.fixed_views, *(self.counts.view_names(fields) if self.counts else ())]
         return dict(zip(names, weights.tolist(), strict=False))
 
@@ -215,6 +236,7 @@ class PoolEstimate(Estimate):
         share = other.pending.labels / max(self.pending.labels + other.pending.labels, 1)
         self.forecaster.merge(other.forecaster, self.views, share)
         self.repeats.take_in(other.repeats)
+        self.order.forget()
         self.next_snapshot = min(self.next_snapshot, max(space.rows, FIRST_SNAPSHOT))
 
     def _align_views(self, like: PoolEstimate) -> None:

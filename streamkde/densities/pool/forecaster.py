@@ -18,15 +18,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamkde.compiled import CLASSES, Array, State, array, compiled, part, scratch
+from streamkde.compiled.maths import dot, softmax
 from streamkde.densities.base import View
 from streamkde.densities.pool.calibrator import LASTING, LIVE, SHARE, STEADY, TERMS, Calibrators
-from streamkde.densities.pool.kalman import without
+from streamkde.densities.pool.kalman import Kalman, without
 from streamkde.densities.pool.mixer import LastingMixer, LiveMixer
 from streamkde.densities.pool.pending import Pending
 from streamkde.space import Row
 
 FIRST_VARIANCE = 0.15
 STALE_VARIANCE = 0.01  # what is left of that, in the lasting weights, for a view of recent rows
+WITHIN_NOISE = 3e-4  # a step, as a share of the first variance
 LOOSENING = 0.05  # of the first variances, for weights that were tuned among other members
 
 
@@ -35,6 +37,7 @@ class Forecaster(State):
     live: LiveMixer = part()
     lasting_calibrators: Calibrators = part()
     live_calibrators: Calibrators = part()
+    within: Kalman = part()  # for the fixed views: see order.py
     pending: Pending = part()
 
     steady_view: int = scratch(0)  # 0, the class shares, if no member has one
@@ -47,6 +50,7 @@ class Forecaster(State):
             live=LiveMixer(),
             lasting_calibrators=Calibrators(live_share=0.0),
             live_calibrators=Calibrators(live_share=0.5),
+            within=Kalman(),
             pending=Pending(),
             steady_view=steady_view,
         )
@@ -57,9 +61,13 @@ class Forecaster(State):
         variances = FIRST_VARIANCE * np.array([view.variance for view in views])
         is_recent = np.array([view.is_recent for view in views], bool)
         self.live.start(first, weights, variances)
-        self.lasting.start(
-            first, weights * ~is_recent, variances * np.where(is_recent, STALE_VARIANCE, 1)
+        weights, variances = (
+            weights * ~is_recent,
+            variances * np.where(is_recent, STALE_VARIANCE, 1),
         )
+        self.lasting.start(first, weights, variances)
+        if first == 0:
+            self.within.start(first, weights, variances)
 
     def resume_from(self, old_views: Array, weight: Array, covariance: Array) -> None:
         """Start from the weights of a pool with other members. A new view (-1) gets 0."""
@@ -92,6 +100,22 @@ class Forecaster(State):
         self._sum_up(votes, self.lasting, row.is_repeat)
         for label in range(len(votes)):
             logits[label] = self.lasting_calibrators.of(row.is_repeat).weigh(self.terms[label])
+
+    @compiled
+    def forecast_within(self, row: Row, votes: Array, logits: Array) -> None:
+        """The same for a row from a part of a sorted stream that has gone by."""
+        for label in range(len(votes)):
+            fixed, own = row.scores.shape[0], votes[label]
+            counts = dot(self.lasting.new.weight[fixed:], own[fixed:], own.size - fixed)
+            logits[label] = self.within.weigh(own) + counts
+
+    @compiled
+    def tune_within(self, row: Row, votes: Array) -> None:
+        posterior = row.posterior[: len(votes)]
+        self.forecast_within(row, votes, posterior)
+        softmax(posterior, len(votes))
+        self.within.loosen(WITHIN_NOISE)
+        self.within.step(votes, posterior, row.label, row.weight / row.space.mean_weight())
 
     @compiled
     def _sum_up(self, votes: Array, mixer: LastingMixer, is_repeat: bool) -> None:

@@ -22,7 +22,7 @@ from streamkde.compiled.fields import GROWING_AXES
 from streamkde.compiled.maths import log
 from streamkde.densities.base import Density, Estimate
 from streamkde.densities.pool.mixer import LastingMixer
-from streamkde.space import Row, Space
+from streamkde.space import Row, RowStore, Space
 
 SOFT_CLIP = 4.0  # nats, beyond which a view's certainty counts for less and less
 
@@ -91,6 +91,9 @@ class Snapshot(State):
 
     def __init__(self, members: Mapping[str, Density]) -> None:
         panel = Panel(members)
+        for _, state in panel.walk():
+            if isinstance(state, RowStore):
+                state.omit("raw")  # only learning needs it
         super().__init__(
             row=Row(Space(sample_rows=0), panel.fixed), panel=panel, mixer=LastingMixer()
         )
