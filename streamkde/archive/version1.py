@@ -1,7 +1,7 @@
 """Reads models and pickles of format version 1, as if they had been saved in the current one.
 
 Each feature becomes a field with that one feature. A category keeps its hash codes, since it is
-declared to be read as it was then.
+declared to be read as it was then, and so is a number that would now be taken for an id.
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ from streamkde.engine.model import Model
 from streamkde.schema import cells
 from streamkde.schema.admission import ON_SIGHT
 from streamkde.schema.fields import name_hash
+from streamkde.schema.values import LARGEST_WHOLE
 from streamkde.space import aspects
 
 # What `Pool()` stood for: each member's kind, settings and number of views.
@@ -78,9 +79,13 @@ def upgrade(
     }
     model.layout.resize(sizes)
     verbatim = {name: "verbatim" for name, is_one in zip(names, is_category, strict=True) if is_one}
+    sizes_seen = np.fmax.reduce(np.abs(arrays[SPACE + "sample.raw"]), initial=0)
+    large = {
+        n: "numeric" for n, size in zip(names, sizes_seen, strict=False) if size >= LARGEST_WHOLE
+    }
     description = model.describe() | {
         "fields": names,
-        "declared": [verbatim, {}],
+        "declared": [large | verbatim, {}],
         "admission": [ON_SIGHT, {}],
         "live": learned["classes"],
         "next_review": rows + 1,

@@ -220,7 +220,7 @@ class State:
         fields = tuple(
             (name, field.offset, _type_of(self, field)) for name, field in self._fields.items()
         )
-        return _state_type(type(self), fields)
+        return _state_type(type(self), fields)  # type: ignore[arg-type]
 
 
 @functools.cache

@@ -12,6 +12,7 @@ from river.utils import pretty
 from streamkde.engine import explain
 from streamkde.engine.model import Model
 from streamkde.schema.lines import INSPECT
+from streamkde.schema.values import TIME_TYPES
 
 LISTED = 8  # lines in each table
 
@@ -40,11 +41,17 @@ def account(model: Model, x: Mapping[Any, Any], prediction: Hashable) -> str:
             views = [(name, f"{w:.2f}", w * lead) for (name, w), lead in weights]
             sections.append(_strongest(("Estimator", "Weight", "Evidence"), views))
         values = [
-            (name, reprlib.repr(value), nats if label == labels[first] else -nats)
+            (name, _shown(value), nats if label == labels[first] else -nats)
             for name, value, label, nats in explain.evidence(model, x)
         ]
         sections.append(_strongest(("Feature", "Value", "Evidence"), values))
     return "\n\n".join(sections).rstrip()
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return str(value) if isinstance(value, TIME_TYPES) else reprlib.repr(value)
 
 
 def _strongest(headers: tuple[str, ...], lines: list[tuple[Any, str, float]]) -> str:

@@ -67,9 +67,11 @@ def run_table(model: Model, table: Table, y: Any, w: Any, actions: Array | int) 
 
 @contextlib.contextmanager
 def _declaring(model: Model, categories: list[Hashable]) -> Any:
-    """Declare categories, unless the checks within fail."""
+    """Declare new fields as categories, unless the checks within fail."""
     declared = model.fields.declared
-    new = [name for name in categories if not declared.kind_of(name)]
+    new = [
+        name for name in categories if not (declared.kind_of(name) or name in model.fields.index)
+    ]
     if new:
         model.declare({"categorical": new}, in_any_case=False)
     try:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from streamkde.compiled import Array, State, compiled, gil, part, scratch
 from streamkde.compiled.maths import chance, clip, log, softmax
 from streamkde.densities.base import SETTLING_ROWS, Estimate
@@ -19,15 +21,17 @@ from streamkde.schema.lines import (
     PREDICT,
     START,
     STOP,
+    UNREAD,
     WEIGHT,
     Lines,
 )
 from streamkde.schema.record import Record
+from streamkde.schema.values import LARGEST_WHOLE
 from streamkde.space import Row
 
-# Why a run ends: it is through; upkeep is due; or the next row has an infinite value, or was not
+# Why a run ends: it is through; upkeep is due; or the next row has too large a value, or was not
 # learned because a field has its first value of some kind.
-DONE, UPKEEP, INFINITE, UNREADY = range(4)
+DONE, UPKEEP, TOO_LARGE, UNREADY = range(4)
 
 # A run of one label means a sorted stream if it is more surprising than this, in nats, and longer
 # than a share of its class's rows. Shorter ones come of a state that wanders.
@@ -75,9 +79,9 @@ class Driver(State):
         record, row, line = self.record, self.row, lines.rows[index]
         action, chunks = int(line[ACTION]), lines.chunks[int(line[START]) : int(line[STOP])]
         before = record.spelling
-        if not record.load(line[CELLS:], chunks):
+        if not record.load(line[CELLS:], chunks, LARGEST_WHOLE if action & UNREAD else math.inf):
             self.is_scored = False
-            return INFINITE
+            return TOO_LARGE
         if action & MEASURE or not self.is_scored or record.spelling != before:
             record.tokenize(chunks)
             row.read(self.confines and not action & MEASURE)
@@ -166,7 +170,9 @@ class Driver(State):
     @compiled
     def _tune(self) -> None:
         row, space = self.row, self.row.space
-        if space.classes > 1 and space.class_rows[row.label] >= SETTLING_ROWS:
+        rows = space.class_rows[row.label]
+        is_first_run = rows < self.run_length and not row.is_recalled  # the stream may be sorted
+        if space.classes > 1 and rows >= SETTLING_ROWS and not is_first_run:
             row.emphasis = min(row.weight / space.mean_weight(), LARGEST_EMPHASIS)
             self.estimate.tune(row)
             self.changes.watch(row)

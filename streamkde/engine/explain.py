@@ -39,10 +39,12 @@ class Evidence(NamedTuple):
 
 
 def kinds(model: Model) -> dict[Hashable, str]:
-    """Phrases are text if they have proved too varied to be a dense category."""
+    """Phrases are text if they seldom come again."""
     seen = model.record.seen[:, : model.record.fields]
     counts = np.array([seen[kinds].sum(axis=0) for kinds in KIND_NAMES.values()])
     coded = {field for field, aspect in model.space.columns() if aspect == aspects.CODE}
+    if model.pool and model.pool.counts:
+        coded -= model.pool.counts.families.varied_phrases()
     found = {}
     for field, name in enumerate(model.fields.names):
         kind = list(KIND_NAMES)[counts[:, field].argmax()]

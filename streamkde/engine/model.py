@@ -17,7 +17,7 @@ from streamkde.densities.pool import PoolEstimate
 from streamkde.densities.pool.pending import ALWAYS, NEVER
 from streamkde.engine import retirement
 from streamkde.engine.changes import Changes
-from streamkde.engine.driver import INFINITE, UNREADY, UPKEEP, Driver
+from streamkde.engine.driver import TOO_LARGE, UNREADY, UPKEEP, Driver
 from streamkde.engine.layout import Layout
 from streamkde.engine.lineage import Lineage
 from streamkde.engine.locks import new_lock
@@ -99,7 +99,8 @@ class Model:
         """Score one row, and leave its probabilities in `proba`."""
         self.fields.write(x, action, 0, 0.0)
         if self._run():
-            self.fields.check_finite()
+            self._read_with_care()
+            self.score(x, action)
 
     def check(self, x: Mapping[Any, Any], y: Any, w: Any) -> tuple[list[Hashable], list[Hashable]]:
         """Raise if a row cannot be learned. Otherwise return the fields and label that it adds."""
@@ -128,7 +129,7 @@ class Model:
         if label is None or self.fields.write(x, LEARN, label, float(w)):
             self._learn_news(x, y, w)
         elif outcome := self._run():
-            self._finish(outcome)
+            self._finish(outcome, x, y, w)
 
     def _learn_news(self, x: Mapping[Any, Any], y: Any, w: Any) -> None:
         """Learn a row that brings a new class, or names that have no field."""
@@ -149,16 +150,22 @@ class Model:
         self.admission.note(strangers, len(names), self.space.rows, self.next_review)
         self.fields.write(x, LEARN, self.labels.index[natural_label(y)], float(w))
         if outcome := self._run():
-            self._finish(outcome)
+            self._finish(outcome, x, y, w)
 
-    def _finish(self, outcome: int) -> None:
-        if outcome == INFINITE:
-            self.fields.check_finite()
+    def _finish(self, outcome: int, x: Mapping[Any, Any], y: Any, w: Any) -> None:
+        if outcome == TOO_LARGE:
+            self._read_with_care()
+            self.learn(x, y, w)
         if outcome == UNREADY:
             self.layout.prepare_for(self.record.unready())
             outcome = self._run()
         if outcome == UPKEEP:
             self.upkeep()
+
+    def _read_with_care(self) -> None:
+        """The last line had an infinity, which is an error, or a long id that was rounded."""
+        self.fields.check_finite()
+        self.fields.expect_numbers(False)
 
     def _run(self) -> int:
         """Run the line last written."""

@@ -12,7 +12,7 @@ from streamkde.compiled import Array
 from streamkde.schema import cells, lines, nesting
 from streamkde.schema.fields import Fields
 from streamkde.schema.lines import CELLS, START, STOP, WORD_BYTES
-from streamkde.schema.tables import Table, Values
+from streamkde.schema.tables import Table, Values, may_be_rounded
 from streamkde.schema.values import Read
 
 PLAIN_NUMBERS = {float, int, bool, type(None)}  # NumPy converts these as `read_any` does
@@ -46,10 +46,9 @@ def _read(name: Hashable, values: Values, fields: Fields, exact: bool) -> Column
             return None
         if not exact and kinds <= PLAIN_NUMBERS:
             with contextlib.suppress(OverflowError):  # an int too large for a float
-                values = np.array(values, dtype=float)
+                numbers = np.array(values, dtype=float)
+                values = values if may_be_rounded(numbers) else numbers
     if isinstance(values, np.ndarray):
-        if (is_infinite := np.isinf(values)).any():
-            fields.read(name, values[is_infinite][0])
         return Column(values)
     readings = fields.read_all(name, values, are_strings=kinds == {str})
     column = Column(np.array([cell for cell, _ in readings], float), [text for _, text in readings])

@@ -19,8 +19,14 @@ class Declarations:
         return bool(self.exact or self.folded)
 
     def kind_of(self, name: Hashable) -> str | None:
-        kind = self.exact.get(name)
-        return kind or (self.folded.get(fold(name)) if isinstance(name, str) else None)
+        """A field of a nested dict has its own kind, or else the dict's."""
+        if not isinstance(name, str):
+            return self.exact.get(name)
+        kind, (parent, dot, _) = (
+            self.exact.get(name) or self.folded.get(fold(name)),
+            name.rpartition("."),
+        )
+        return kind or (self.kind_of(parent) if dot else None)
 
     def add(self, names: Names, *, in_any_case: bool) -> None:
         """A name that has a kind from before keeps it, if that is its exact name."""

@@ -13,11 +13,10 @@ from streamkde.compiled import Array
 from streamkde.schema import lines, nesting, values
 from streamkde.schema.cells import ABSENT_CELL, MISSING, MISSING_CELL, TEXT, kind_of_cell
 from streamkde.schema.declarations import Declarations
-from streamkde.schema.lines import CELLS, LOOSE_CELL, STOP, WORD_BYTES, loose_cell
+from streamkde.schema.lines import CELLS, LOOSE_CELL, STOP, UNREAD, WORD_BYTES, loose_cell
 from streamkde.schema.nesting import NESTED_TYPES, Element
-from streamkde.schema.values import READERS, UNCACHED, Read, Reading, Unreadable
+from streamkde.schema.values import LARGEST_WHOLE, READERS, UNCACHED, Read, Reading, Unreadable
 
-LARGEST_INT = 2**1000  # a float holds any smaller one
 READ_ANY = READERS[None]
 
 Strangers = dict[Hashable, float]  # the cells of a record's names that have no field
@@ -25,7 +24,7 @@ NO_STRANGERS: Strangers = {}
 
 
 def name_hash(name: Hashable) -> int:
-    return values.hash_of(name if type(name) is str else str(plain_name(name)))
+    return values.hash_of(name if type(name) is str else f"\0{plain_name(name)}")
 
 
 def plain_name(name: Hashable) -> Hashable:
@@ -79,7 +78,7 @@ class Fields:
         if type(x) is dict:
             try:
                 if len(x) == self._width:
-                    self._pack(cells, 0, action, label, weight, 0, 0, *self._values_of(x))
+                    self._pack(cells, 0, action | UNREAD, label, weight, 0, 0, *self._values_of(x))
                     self._last, self.chunks = None, b""
                     return NO_STRANGERS
                 if x == self._last:  # a record is usually learned right after its prediction
@@ -126,7 +125,7 @@ class Fields:
         for name, value in items:
             place, kind = places.get(name, 0), type(value)
             if takes_numbers[place] and (
-                kind is float or (kind is int and -LARGEST_INT < value < LARGEST_INT)
+                kind is float or (kind is int and -LARGEST_WHOLE < value < LARGEST_WHOLE)
             ):
                 cells[place] = value
             elif kind is str and place:
@@ -148,7 +147,11 @@ class Fields:
             return MISSING_CELL, b""
         if type(value) is Read:
             return value.cell, value.content
-        if type(value) in (int, float) and -LARGEST_INT < value < LARGEST_INT and not self.declared:
+        if (
+            type(value) in (int, float)
+            and -LARGEST_WHOLE < value < LARGEST_WHOLE
+            and not self.declared
+        ):
             return value, b""
         return self.read(name, value)
 

@@ -14,6 +14,7 @@ from streamkde.compiled import Array, State, array, scratch
 # Actions, which may be added. To inspect is to answer without counting as a prediction. To measure
 # is to score the values as they are, however far out.
 PREDICT, LEARN, INSPECT, MEASURE = 1, 2, 4, 8
+UNREAD = 16  # marks a line whose values were taken for plain numbers, unseen
 # A line's columns. Its chunks lie from START to STOP, and its fields' cells begin at CELLS.
 ACTION, LABEL, WEIGHT, START, STOP, CELLS = range(6)
 # The forms of a chunk. The loose ones belong to names that have no field.

@@ -21,7 +21,6 @@ from streamkde.schema.cells import (
 from streamkde.schema.clocks import Clocks
 from streamkde.schema.tokens import Tokens, cell_in
 
-INFINITY_BITS = 0x7FF << 52
 MAGNITUDE = 2**63 - 1  # all bits but the sign
 SPARSE_AFTER = 8  # rows; before that, a field that is often absent may just be new
 
@@ -78,15 +77,15 @@ class Record(State):
         return list(zip(fields.tolist(), kinds[fields].tolist(), strict=True))
 
     @compiled
-    def load(self, cells: Array, chunks: Array) -> bool:
-        """Take up a record, and tell whether it is free of infinities."""
+    def load(self, cells: Array, chunks: Array, limit: float) -> bool:
+        """Take up a record, and tell whether its numbers are all smaller than a limit."""
         fingerprint = outline = gaps = 0
-        is_infinite = False
+        is_too_large = False
         for field in range(self.fields):
             bits = bits_of(cells[field])
             kind = self.kind[field] = kind_of(bits)
             bits = self.cell[field] = canonical(bits, kind)
-            is_infinite |= bits & MAGNITUDE == INFINITY_BITS
+            is_too_large |= abs(cells[field]) >= limit
             name = mix(self.name[field], 0)
             value = mix(self.name[field], bits)
             fingerprint += value if kind > ABSENT else 0
@@ -101,7 +100,7 @@ class Record(State):
                 outline += mix(chunks[start + 1], 0) if kind_of(bits) == NUMBER else value
             start += lines.HEADER + chunks[start + 2]
         self.fingerprint, self.outline, self.spelling = fingerprint, outline, fingerprint + gaps
-        return not is_infinite
+        return not is_too_large
 
     @compiled
     def tokenize(self, chunks: Array) -> None:

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from streamkde.compiled import Array
 from streamkde.schema import cells
+from streamkde.schema.values import LARGEST_WHOLE
 
 Values = Array | list[Any]  # cells, or Python values that are still to be read
 NUMPY_NUMBERS = {nw.Float64, nw.Float32, nw.Int64, nw.Int32, nw.Int16, nw.Int8, nw.UInt8}
@@ -80,7 +81,8 @@ class Table:
     def values(self, name: Hashable, exact: bool) -> Values:
         """A column, as cells if its type allows and `exact` values are not asked for."""
         if not exact and name in self._numbers:
-            return self._numbers[name]
+            numbers = self._numbers[name]
+            return self._objects(name) if may_be_rounded(numbers) else numbers
         if not exact and not self.is_array:
             column = self.frame.get_column(name)
             if column.dtype == nw.Boolean:
@@ -120,6 +122,10 @@ class Table:
         if len(kinds) > 1:  # an Arrow column has one type
             labels = list(map(str, labels))
         return dataframe.to_native_series(labels, name="", like=self.frame)
+
+
+def may_be_rounded(numbers: Array) -> bool:
+    return bool((np.abs(numbers) >= LARGEST_WHOLE).any())
 
 
 def _as_matrix(X: Any) -> Any:

@@ -7,6 +7,8 @@ each character is a word.
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from streamkde.compiled import Array, State, array, compiled, helper, scratch
@@ -17,6 +19,7 @@ from streamkde.schema.cells import NUMBER, kind_of, number_of
 WORDS, WORD_PAIRS, RUNS, ITEMS, OTHERS = range(5)  # the sorts of bag
 GAP, LETTER, SIGN = range(3)  # a sign is a word by itself
 SPACE = 32
+LEAST_ROOM = 256  # enough for a stored record
 LARGE_VALUE = 4.0  # from here on, a loose number's order of magnitude is a token too
 
 
@@ -52,6 +55,7 @@ class Tokens(State):
 
     room: int = scratch(0)
     count: int = scratch(0)
+    stride: int = scratch(1)  # each token stands for so many
     token: Array = scratch(array(np.uint32, "room"))
     weight: Array = scratch(array(np.float32, "room"))
 
@@ -69,7 +73,7 @@ class Tokens(State):
 
     def make_room(self, words: int, fields: int) -> None:
         """For a row with chunks of so many words in all."""
-        if (needed := 3 * words + 2 * fields + 4) > self.room:
+        if (needed := max(3 * words + 2 * fields + 4, LEAST_ROOM)) > self.room:
             with self.atomically():
                 self.room = 2 ** (needed - 1).bit_length()
                 self.allocate()
@@ -78,6 +82,7 @@ class Tokens(State):
     def read(self, chunks: Array, fields: int) -> None:
         """Fill a bag for each field's text or list, and leave the bag of all else open."""
         self.count = self.bags = start = 0
+        self.stride = 1
         while start < chunks.size and chunks[start] < lines.LOOSE_CELL:
             name, stop = chunks[start + 1], start + lines.HEADER + chunks[start + 2]
             content = chunks[start + lines.HEADER : stop]
@@ -106,7 +111,7 @@ class Tokens(State):
         value = number_of(bits, kind)
         size = log(1 + abs(value))
         if value != 0:
-            self._add(short_hash(name, value < 0), size / log(2.0) if size > 1e-9 else 1e-9)
+            self._add(short_hash(name, value < 0), math.sqrt(max(size, 1e-9) / log(2.0)))
         if abs(value) >= LARGE_VALUE:
             self._add(short_hash(name, 2 * int(2 * size) + (value < 0)), 1.0)
 

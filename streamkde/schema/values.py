@@ -31,6 +31,7 @@ Reading = tuple[float, bytes]
 Reader = Callable[[Any], Reading]
 
 NOTHING: Reading = MISSING_CELL, b""
+LARGEST_WHOLE = 2**53  # a float would round a larger whole number, so it is taken for an id
 LONGEST_PHRASE = 64  # characters
 CACHED_READINGS = 2**14
 EPOCH = dt.datetime(1970, 1, 1)
@@ -41,11 +42,13 @@ NUMBER_TYPES = (numbers.Real, Decimal, np.bool_)
 TIME_TYPES = (dt.date, np.datetime64)
 DURATION_TYPES = (dt.time, dt.timedelta, np.timedelta64)
 NAME_TYPES = (bytes, enum.Enum, uuid.UUID)
+PANDAS_NAMES = ("Interval", "Period")
 
 KEYWORDS = dict.fromkeys(records.MISSING, MISSING_CELL) | {"true": 1.0, "false": 0.0}
-# Not "007", which is a name, nor a whole number with more digits than a float holds.
-PLAIN_NUMBER = re.compile(r"[+-]?(?!0\d|\d{16,}$)(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
-HAS_WORDS = re.compile(r"[\s/@\u0e00-\U0010ffff]")  # from Thai on, scripts may have no spaces
+# Not "007", which is a name.
+PLAIN_NUMBER = re.compile(r"[+-]?(?!0\d)(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+TIME_OF_DAY = re.compile(r"([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,6})?)?", re.ASCII)
+HAS_WORDS = re.compile(r"[\s/@,;|.\u0e00-\U0010ffff]")  # from Thai on, scripts may have no spaces
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +78,12 @@ def hash_of(text: str) -> int:
 def read_any(value: Any) -> Reading:
     """The reading of a value whose field has no declared kind."""
     value = _plain(value)
+    if (
+        type(value) is not np.timedelta64
+        and isinstance(value, int | np.integer)
+        and abs(int(value)) >= LARGEST_WHOLE
+    ):
+        return read_verbatim(value)
     if not isinstance(value, str):
         return (_time(value) if isinstance(value, TIME_TYPES) else _number(value)), b""
     text = value.strip()
@@ -90,7 +99,7 @@ def read_any(value: Any) -> Reading:
 def read_number(value: Any) -> Reading:
     value = _plain(value)
     if not isinstance(value, str):
-        return read_any(value)
+        return read_any(value) if isinstance(value, TIME_TYPES) else (_number(value), b"")
     text = value.strip()
     if (cell := _spelled_cell(text)) is not None:
         return cell, b""
@@ -138,7 +147,7 @@ def _plain(value: Any) -> Any:
         return math.nan
     if isinstance(value, enum.Enum) and isinstance(value, str | int | float):
         return value.value  # which it equals
-    if isinstance(value, (str, *NAME_TYPES)) or type(value).__name__ == "Interval":  # of pandas.cut
+    if isinstance(value, (str, *NAME_TYPES)) or type(value).__name__ in PANDAS_NAMES:
         return str(value)
     if not isinstance(value, NUMBER_TYPES + TIME_TYPES + DURATION_TYPES):
         raise Unreadable(
@@ -157,7 +166,10 @@ def _spelled_cell(text: str) -> float | None:
             return None
     if PLAIN_NUMBER.fullmatch(text):
         number = float(text)
-        return number if math.isfinite(number) else None
+        is_id = abs(number) >= LARGEST_WHOLE and text.lstrip("+-").isdigit()
+        return number if math.isfinite(number) and not is_id else None
+    if text[2:3] == ":" and TIME_OF_DAY.fullmatch(text):
+        return _number(dt.time.fromisoformat(text))
     return KEYWORDS.get(text.lower())
 
 

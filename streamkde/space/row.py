@@ -43,6 +43,7 @@ class Row(State):
     emphasis: float = scratch(1.0)  # the weight of a tuning step: near 1 on average
     serial: int = scratch(0)  # how many rows were learned before it
     is_recalled: bool = scratch(False)  # from the sample, so estimators should leave it out
+    has_record: bool = scratch(True)  # the space's record is this row's, tokens and all
     is_repeat: bool = scratch(False)  # an equal row has been learned, whatever its label
     in_long_run: bool = scratch(False)  # the stream seems to be sorted by class
     alarms: int = scratch(0)  # of a change of concept, which its label has set off
@@ -69,7 +70,7 @@ class Row(State):
         if confine:
             self._confine()
         self._scale()
-        self.serial, self.is_recalled = space.rows, False
+        self.serial, self.is_recalled, self.has_record = space.rows, False, True
 
     @compiled
     def recall(self, sample: RowStore, slot: int) -> None:
@@ -79,6 +80,7 @@ class Row(State):
         self._scale()
         self.label, self.weight = sample.label[slot], sample.weight[slot]
         self.serial, self.is_recalled, self.is_repeat = sample.serial[slot], True, False
+        self.has_record = False
 
     @compiled
     def _confine(self) -> None:

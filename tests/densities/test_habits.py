@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from streamkde import DensityClassifier
-from tests.streams import error, log_loss, notes, trained
+from tests.streams import error, log_loss, trained
 
 
 def table(rows, seed):
@@ -90,6 +90,19 @@ def test_a_gap_that_tells_is_used():
     assert np.mean((chance(gappy[:6000], Y[:6000], gappy[6000:]) > 0.5) != Y[6000:]) < 0.07
 
 
-def test_text_that_is_sorted_by_class_is_learned():
-    rows = sorted(notes(2000), key=lambda row: row[1])
-    assert error(trained(DensityClassifier(), rows), notes(500, seed=1)) < 0.03
+def posts(rows, seed):
+    """Four topics, of which one word in nine tells, seven times in ten."""
+    rng = np.random.default_rng(seed)
+    for y in rng.integers(4, size=rows).tolist():
+        words = [f"w{word}" for word in rng.integers(500, size=8)]
+        topic = y if rng.random() < 0.7 else rng.integers(4)
+        yield {"post": " ".join([*words, f"k{topic}x{rng.integers(10)}"])}, y
+
+
+@pytest.mark.parametrize("rows", [600, 5000])
+@pytest.mark.parametrize("habit", ["sorted by class", "two passes"])
+def test_text_is_learned_in_spite_of_a_habit(habit, rows):
+    plain, test = list(posts(rows, seed=0)), list(posts(1000, seed=1))
+    odd = sorted(plain, key=lambda row: row[1]) if habit == "sorted by class" else plain * 2
+    errors = [error(trained(DensityClassifier(), stream), test) for stream in (plain, odd)]
+    assert errors[1] < errors[0] + 0.05

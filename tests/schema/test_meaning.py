@@ -64,6 +64,9 @@ def test_letter_case_and_width_do_not_matter():
 ROWS = {
     "ids as strings": lambda y: {"user": f"u{2 * rng.integers(100) + y}"},
     "ids as numbers": lambda y: {"user": int(2 * rng.integers(100) + y), "x": rng.normal()},
+    "ids too long for a float": lambda y: {"user": 2**60 + int(2 * rng.integers(20) + y)},
+    "a time of day": lambda y: {"at": f"{12 * y + rng.integers(12):02}:{rng.integers(60):02}"},
+    "a host name": lambda y: {"host": f"h{rng.integers(10**6)}.{['shop', 'spam'][y]}.example"},
     "a list of tags": lambda y: {"tags": [*some("cdefghij", 3), "ab"[y]]},
     "a set of tags": lambda y: {"tags": {*some("cdefghij", 3), "ab"[y]}},
     "a list of ids": lambda y: {
@@ -143,6 +146,15 @@ def test_a_declared_category_is_one_however_it_is_spelled():
     ]
     assert answers == answers[:1] * 5
     assert answers[0][1] > 0.9
+
+
+def test_a_number_and_its_text_are_different_names():
+    X, y = blobs(200)
+    model = DensityClassifier()
+    model.learn_many(X, y)
+    first = model.predict_proba_one({0: 3.0, 1: 0.0})
+    assert model.predict_proba_one({"0": 3.0, "1": 0.0}) != first
+    assert model.predict_proba_one({0: 3.0, 1: 0.0}) == first
 
 
 def test_a_name_cannot_be_of_two_kinds():

@@ -38,7 +38,6 @@ from streamkde.space.aspects import AMOUNT
 PULL, RECENT_PULL, BAG_PULL = 4.0, 2.0, 1.0  # a, in rows
 FADING = 0.8
 TILT_STEP = 1.0
-NOVELTY_MEMORY = 256  # rows
 LEAD_FADING = np.float32(1 - 1 / LEAD_MEMORY)
 SLICES = 4  # of a bin, when it is moved to another grid
 
@@ -101,7 +100,7 @@ class CountsEstimate(Estimate):
             self.per_weight[label] = space.rows / max(space.class_weight[label], 1e-30)
         fill(self.miss, 0)
         row.log_rarity = 0.0
-        if not row.is_recalled:  # the sample holds no tokens
+        if row.has_record:
             self._weigh_values(row)
             for bag in range(space.record.tokens.bags):
                 self._weigh_bag(row, bag)
@@ -117,6 +116,8 @@ class CountsEstimate(Estimate):
         first, rarity, counted = 0, 0.0, 1e-9
         while first < families.count:
             lookup.gather(self.table, families.token[first : families.count], space.classes)
+            if row.is_recalled:
+                lookup.leave_out(row)
             self._to_evidence(lookup.count, PULL)
             self._to_evidence(lookup.extra, RECENT_PULL)
             for hit in range(lookup.hits):
@@ -141,6 +142,8 @@ class CountsEstimate(Estimate):
         while first < stop:
             weight = tokens.weight[first:]
             lookup.gather(self.table, tokens.token[first:stop], space.classes)
+            if row.is_recalled:
+                lookup.leave_out(row)
             self._to_evidence(lookup.count, BAG_PULL)
             self._measure_rarity(space)
             for index in range(lookup.tokens):
@@ -155,7 +158,7 @@ class CountsEstimate(Estimate):
             first += lookup.tokens
         unit = self.tilt_unit[family] = 1 / math.sqrt(tilt_squares)
         for label in range(space.classes):
-            self.evidence[label, 2 * family] = sums[label, 0] / math.sqrt(squares)
+            self.evidence[label, 2 * family] = sums[label, 0] * math.sqrt(tokens.stride / squares)
             self.evidence[label, 2 * family + 1] = sums[label, 1] * unit
         row.log_rarity -= rarity / (stop - start) - log(space.rows + 1.0) / 2
 
@@ -224,11 +227,8 @@ class CountsEstimate(Estimate):
             for hit in range(lookup.hits):
                 lookup.extra[hit] *= FADING
             lookup.add(self.table, tokens, row, self.extras)
-            rows, novelty = families.rows[first:], families.novelty[first:]
-            for index in range(lookup.tokens):
-                rows[index] += 1
-                rate = 1 / min(rows[index], NOVELTY_MEMORY)
-                novelty[index] += rate * ((lookup.total[index] == 0) - novelty[index])
+            if not row.is_repeat:
+                families.note(first, lookup.total[: lookup.tokens])
             first += lookup.tokens
 
     @compiled

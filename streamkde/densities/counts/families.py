@@ -12,12 +12,13 @@ from streamkde.compiled import FIELDS, Array, State, array, compiled, helper, sc
 from streamkde.compiled.maths import bits_of, clip, mix, short_hash
 from streamkde.schema.cells import DATE, NUMBER, TIME, number_of
 from streamkde.schema.record import Record
+from streamkde.schema.tokens import WORDS
 from streamkde.space import Space
 from streamkde.space.aspects import AMOUNT
 from streamkde.space.warp import asinh
 
 MOST_FAMILIES = 96
-LEAD_MEMORY = 2**15  # rows
+LEAD_MEMORY, NOVELTY_MEMORY = 2**15, 256  # rows
 
 # Grains. The first five stand for the sorts of bag in schema/tokens.py.
 GRAIN_NAMES = (
@@ -59,7 +60,8 @@ class Families(State):
 
     # What each has shown.
     novelty: Array = array(np.float32, MOST_FAMILIES)  # the share of recent tokens that were new
-    rows: Array = array(np.int64, MOST_FAMILIES)
+    rows: Array = array(np.int64, MOST_FAMILIES)  # without repeats
+    distinct: Array = array(np.int64, MOST_FAMILIES)
     lead: Array = array(np.float32, 2 * MOST_FAMILIES)  # by view: the true class's, summed
     squares: Array = array(np.float32, 2 * MOST_FAMILIES)  # the same, squared
 
@@ -82,7 +84,16 @@ class Families(State):
         kept = np.flatnonzero([key in wanted for key in self.identity[: self.count].tolist()])
         staying = set(self.identity[kept].tolist())
         views = np.c_[2 * kept, 2 * kept + 1].ravel()
-        for name in ("identity", "field", "grain", "novelty", "rows", "lead", "squares"):
+        for name in (
+            "identity",
+            "field",
+            "grain",
+            "novelty",
+            "rows",
+            "distinct",
+            "lead",
+            "squares",
+        ):
             old, order = getattr(self, name), views if name in ("lead", "squares") else kept
             setattr(self, name, np.concatenate([old[order], np.zeros_like(old[len(order) :])]))
         self.count = len(kept)
@@ -105,6 +116,24 @@ class Families(State):
                 self._key(record, field[1], grain[1]),
             )
             self.token[family] = token_of(self.identity[family], first, second)
+
+    @compiled
+    def note(self, first: int, totals: Array) -> None:
+        """Count a row, given how often the tokens of the families from `first` on had been seen."""
+        rows, distinct, novelty = self.rows[first:], self.distinct[first:], self.novelty[first:]
+        for index in range(totals.size):
+            rows[index] += 1
+            distinct[index] += totals[index] == 0
+            novelty[index] += ((totals[index] == 0) - novelty[index]) / min(
+                rows[index], NOVELTY_MEMORY
+            )
+
+    def varied_phrases(self) -> set[int]:
+        """The fields whose words are counted, and whose values are mostly new."""
+        listed = self.listed()
+        worded = {family.field for family in listed if family.grain == WORDS}
+        new = (f for f, share in zip(listed, self.novelty, strict=False) if share > 0.5)
+        return worded & {family.field for family in new if family == Family(family.field, EXACT)}
 
     @compiled
     def _key(self, record: Record, field: int, grain: int) -> int:

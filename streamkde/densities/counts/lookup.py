@@ -61,6 +61,13 @@ class Lookup(State):
             self.total[owner], previous = total, int(owner)
 
     @compiled
+    def leave_out(self, row: Row) -> None:
+        """Take a row that was learned back out of the counts, and do without the extra values."""
+        for hit in range(self.hits):
+            own = row.weight if self.label[hit] == row.label else 0.0
+            self.count[hit], self.extra[hit] = max(self.count[hit] - own, 0.0), 0
+
+    @compiled
     def add(self, table: Table, tokens: Array, row: Row, extras: Array) -> None:
         """Write `extra` back, count the row, and add `extras` to its class's entries."""
         now, largest = table.now(), np.float32(LARGEST_COUNT * row.space.mean_weight())

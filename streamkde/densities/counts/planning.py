@@ -23,6 +23,7 @@ PAIRED = 10  # the most telling families, which are also counted in pairs
 TENURE = 2.0  # how much better a newcomer must be to take the place of one that is paired
 MOST_PAIR_COUNTS = 400  # pairs times classes, which is what they cost
 REPETITIVE, FLEETING = 0.03, 0.8  # shares of new values: of mere categories, and of measurements
+FEW_PHRASES = 256
 COARSE = BINS[1]
 POOLED_BINS = (COARSE, BINS[3])  # beside dense estimators, the others add nothing
 PAIRABLE = {EXACT, COARSE, grains.HOUR, grains.WEEKDAY, grains.DAY}
@@ -82,7 +83,9 @@ def left_over(families: list[Family], record: Record, is_alone: bool) -> Array:
 
 def _is_repetitive(families: Families, slot: int | None) -> bool:
     is_known = slot is not None and families.rows[slot] >= SETTLED_ROWS / 2
-    return is_known and bool(families.novelty[slot] < REPETITIVE)
+    return is_known and bool(
+        families.novelty[slot] < REPETITIVE and families.distinct[slot] <= FEW_PHRASES
+    )
 
 
 def _grains(kinds: int, is_repetitive: bool) -> Iterator[int]:

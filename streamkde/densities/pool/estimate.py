@@ -69,7 +69,7 @@ class PoolEstimate(Estimate):
         votes = self.panel.votes[: row.space.classes]
         self.forecaster.forecast(row, votes, row.scores[0], is_prediction)
         if self.order.is_within(row):
-            self.forecaster.forecast_within(row, votes, row.scores[0])
+            self.forecaster.forecast_within(votes, row.scores[0])
         self._to_densities(row)
 
     @compiled
@@ -145,10 +145,10 @@ class PoolEstimate(Estimate):
     @compiled
     def reflect(self, row: Row) -> None:
         """While the stream is sorted, now and then score a row of it as if it were new."""
-        rows, sample = row.space.rows, self.order.sample
-        rate = clip(EVERY_ROW_UNTIL / rows, 2 * LEAST_CHANCE, 0.5)
+        rows = row.space.rows
+        rate = clip(EVERY_ROW_UNTIL / rows, 2 * LEAST_CHANCE, 1.0)
         if self.order.is_sorted and row.space.classes > 1 and chance(rows, -2) < rate:
-            row.recall(sample, int(chance(rows, -3) * sample.size))
+            self.order.recall(row)
             self.panel.poll(row)
             self.forecaster.tune_within(row, self.panel.votes[: row.space.classes])
 

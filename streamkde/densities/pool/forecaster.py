@@ -18,7 +18,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamkde.compiled import CLASSES, Array, State, array, compiled, part, scratch
-from streamkde.compiled.maths import dot, softmax
+from streamkde.compiled.maths import softmax
 from streamkde.densities.base import View
 from streamkde.densities.pool.calibrator import LASTING, LIVE, SHARE, STEADY, TERMS, Calibrators
 from streamkde.densities.pool.kalman import Kalman, without
@@ -37,7 +37,7 @@ class Forecaster(State):
     live: LiveMixer = part()
     lasting_calibrators: Calibrators = part()
     live_calibrators: Calibrators = part()
-    within: Kalman = part()  # for the fixed views: see order.py
+    within: Kalman = part()  # for rows from a part of a sorted stream that has gone by
     pending: Pending = part()
 
     steady_view: int = scratch(0)  # 0, the class shares, if no member has one
@@ -66,8 +66,7 @@ class Forecaster(State):
             variances * np.where(is_recent, STALE_VARIANCE, 1),
         )
         self.lasting.start(first, weights, variances)
-        if first == 0:
-            self.within.start(first, weights, variances)
+        self.within.start(first, weights, variances)
 
     def resume_from(self, old_views: Array, weight: Array, covariance: Array) -> None:
         """Start from the weights of a pool with other members. A new view (-1) gets 0."""
@@ -102,17 +101,14 @@ class Forecaster(State):
             logits[label] = self.lasting_calibrators.of(row.is_repeat).weigh(self.terms[label])
 
     @compiled
-    def forecast_within(self, row: Row, votes: Array, logits: Array) -> None:
-        """The same for a row from a part of a sorted stream that has gone by."""
+    def forecast_within(self, votes: Array, logits: Array) -> None:
         for label in range(len(votes)):
-            fixed, own = row.scores.shape[0], votes[label]
-            counts = dot(self.lasting.new.weight[fixed:], own[fixed:], own.size - fixed)
-            logits[label] = self.within.weigh(own) + counts
+            logits[label] = self.within.weigh(votes[label])
 
     @compiled
     def tune_within(self, row: Row, votes: Array) -> None:
         posterior = row.posterior[: len(votes)]
-        self.forecast_within(row, votes, posterior)
+        self.forecast_within(votes, posterior)
         softmax(posterior, len(votes))
         self.within.loosen(WITHIN_NOISE)
         self.within.step(votes, posterior, row.label, row.weight / row.space.mean_weight())

@@ -1,4 +1,4 @@
-"""Whether the rows have come sorted by a feature, and a uniform sample of them if so.
+"""Whether the rows have come sorted by a feature or by class, and a uniform sample of them if so.
 
 Such a stream looks like one that drifts, and while it lasts every row lies past the last. A row
 from *within* the range that has gone by is another matter: it calls for the members that remember
@@ -11,8 +11,9 @@ import math
 
 import numpy as np
 
-from streamkde.compiled import FEATURES, Array, State, array, compiled, part
+from streamkde.compiled import CLASSES, FEATURES, Array, State, array, compiled, part
 from streamkde.compiled.maths import chance
+from streamkde.schema.stored import StoredRecords
 from streamkde.space import Row, RowStore, Space
 from streamkde.space.aspects import AMOUNT, CODE
 
@@ -24,21 +25,29 @@ CONSTANT, RISING, FALLING, IN_RUNS, UNSORTED = range(5)
 
 class Order(State):
     sample: RowStore = part()
+    records: StoredRecords = part()  # the same rows, for the counts
     order: Array = array(np.int64, FEATURES)
     last: Array = array(np.float64, FEATURES, fill=math.nan)
     changes: Array = array(np.int64, FEATURES)
-    is_sorted: bool = False  # by some feature
+    last_label: int = -1
+    classes_in_runs: bool = True  # each has come in one run
+    is_sorted: bool = False
+    has_tokens: bool = False
     may_be_sorted: bool = True
 
     def __init__(self) -> None:
-        super().__init__(sample=RowStore(slots=FEWEST_ROWS))
+        super().__init__(
+            sample=RowStore(slots=FEWEST_ROWS), records=StoredRecords(slots=FEWEST_ROWS)
+        )
 
     @compiled
     def learn(self, row: Row) -> None:
         if row.is_repeat or not self.may_be_sorted:
             return
         space, sample = row.space, self.sample
-        self.is_sorted = self.may_be_sorted = False
+        self.classes_in_runs &= row.label == self.last_label or space.class_rows[row.label] == 1
+        self.last_label, self.may_be_sorted = row.label, self.classes_in_runs
+        self.is_sorted = self._is_by_class(space)
         for feature in range(space.features):
             value = row.raw[feature]
             if self.order[feature] != UNSORTED and value != self.last[feature] and value == value:
@@ -50,6 +59,23 @@ class Order(State):
         )
         if slot < sample.slots:
             sample.put(slot, row)
+            self.records.put(slot, space.record)
+        has_tokens = space.record.tokens.count > 0
+        if sample.size == sample.slots < SAMPLE_ROWS or has_tokens > self.has_tokens:
+            space.ask_for_upkeep(space.rows)
+        self.has_tokens |= has_tokens
+
+    @compiled
+    def recall(self, row: Row) -> None:
+        """Take up a random row of the sample."""
+        slot = int(chance(row.space.rows, -3) * self.sample.size)
+        row.recall(self.sample, slot)
+        self.records.get(slot, row.space.record)
+        row.has_record = True
+
+    @compiled
+    def _is_by_class(self, space: Space) -> bool:
+        return self.classes_in_runs and 1 < space.classes <= space.rows / SHORTEST_RUNS
 
     @compiled
     def _follow(self, space: Space, feature: int, value: float) -> None:
@@ -86,6 +112,8 @@ class Order(State):
         """Whether a row belongs to a part of a sorted stream that has gone by."""
         if not self.is_sorted:
             return False
+        if self._is_by_class(row.space):
+            return True
         for feature in range(row.space.features):
             value, last, order = row.given[feature], self.last[feature], self.order[feature]
             if self._sorts(row.space, feature) and value != last:
@@ -95,10 +123,17 @@ class Order(State):
         return False
 
     def upkeep(self) -> None:
-        if self.may_be_sorted and self.sample.size == self.sample.slots < SAMPLE_ROWS:
+        if self.may_be_sorted:
             with self.atomically():
-                self.sample.slots = SAMPLE_ROWS
-                self.sample.allocate()
+                if self.sample.size == self.sample.slots:
+                    self.sample.slots = SAMPLE_ROWS
+                    self.sample.allocate()
+                self.records.make_room(self.sample.slots, self.has_tokens)
+
+    def reorder(self, axis: str, order: Array) -> None:
+        if axis == CLASSES:  # the two stores would fall out of step
+            self.forget()
+        super().reorder(axis, order)
 
     def forget(self) -> None:
         """For a model that has not seen its rows in the order that they came."""
