@@ -170,9 +170,7 @@ class Driver(State):
     @compiled
     def _tune(self) -> None:
         row, space = self.row, self.row.space
-        rows = space.class_rows[row.label]
-        is_first_run = rows < self.run_length and not row.is_recalled  # the stream may be sorted
-        if space.classes > 1 and rows >= SETTLING_ROWS and not is_first_run:
+        if space.classes > 1 and space.class_rows[row.label] >= SETTLING_ROWS:
             row.emphasis = min(row.weight / space.mean_weight(), LARGEST_EMPHASIS)
             self.estimate.tune(row)
             self.changes.watch(row)

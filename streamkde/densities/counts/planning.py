@@ -19,7 +19,7 @@ from streamkde.schema import cells, tokens
 from streamkde.schema.record import Record
 from streamkde.space import Space
 
-PAIRED = 10  # the most telling families, which are also counted in pairs
+PAIRED = 12  # the most telling families, which are also counted in pairs
 TENURE = 2.0  # how much better a newcomer must be to take the place of one that is paired
 MOST_PAIR_COUNTS = 400  # pairs times classes, which is what they cost
 REPETITIVE, FLEETING = 0.03, 0.8  # shares of new values: of mere categories, and of measurements
