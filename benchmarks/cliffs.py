@@ -23,8 +23,8 @@ import pandas as pd
 from river import compose
 
 import streamkde
-from streamkde import DensityClassifier
-from streamkde.engine import batches, densities
+from streamkde import DensityClassifier, densities
+from streamkde.engine import batches
 
 ROWS = 5_000  # of each shape: enough to fill the default's stores
 SMALL, LARGE, MILLION = 1_000, 20_000, 1_000_000

@@ -19,7 +19,7 @@ from streamkde.space import Row, Space
 
 FIRST_SNAPSHOT = 256  # rows; until then the lasting weights are tuned on the members as they are
 SNAPSHOT_GROWTH = 0.03  # of the rows, between snapshots...
-SHORTEST_LAG, LONGEST_LAG = 384, 32_768  # ...within these bounds
+SHORTEST_LAG, LONGEST_LAG = 512, 32_768  # ...within these bounds
 EVERY_ROW_UNTIL = 2048  # rows; later, the snapshot scores a sample of them
 WIDE = 128  # features; with more, scoring is dear, and the sampling starts sooner
 LEAST_CHANCE = 1 / 16
