@@ -66,9 +66,10 @@ class RecentEstimate(Estimate):
         space = row.space
         for number in range(space.numbers):
             feature = space.number[number]
-            for label in range(space.classes if space.scaling.moved[feature] else 0):
-                mean = space.scaling.reproject(feature, self.mean[label, feature])
-                self.mean[label, feature] = clip(mean, -BOUND, BOUND)
+            if space.scaling.moved[feature]:
+                for label in range(space.classes):
+                    mean = space.scaling.reproject(feature, self.mean[label, feature])
+                    self.mean[label, feature] = clip(mean, -BOUND, BOUND)
 
     def merge(self, other: RecentEstimate, space: Space) -> None:
         self.mean = np.where(self.mean.any(axis=1, keepdims=True), self.mean, other.mean)

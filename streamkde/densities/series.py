@@ -96,8 +96,11 @@ class SeriesEstimate(Estimate):
         grown = int(PAIR_GROWTH * exp(log(rows / pairs) / 3))
         depth = min(singles.given_terms or grown, self.factor.shape[1])
         noise = NOISE_SHARE * pairs * depth**2 / rows
-        for label in range(space.classes if depth else 0):
-            row.scores[view, label] += log(lifted(1 + self._sum_pairs(row, label, depth), noise))
+        if depth:
+            for label in range(space.classes):
+                row.scores[view, label] += log(
+                    lifted(1 + self._sum_pairs(row, label, depth), noise)
+                )
 
     @compiled
     def _sum_pairs(self, row: Row, label: int, depth: int) -> float:
@@ -123,8 +126,9 @@ class SeriesEstimate(Estimate):
         decay = self.half_life.decay(row)
         self.marginals.fade(row.label, decay)
         products = flat(self.products[row.label])
-        for index in range(products.size if decay < 1 else 0):
-            products[index] *= decay
+        if decay < 1:
+            for index in range(products.size):
+                products[index] *= decay
         if products.size:
             self._learn_pairs(row)
         self.marginals.learn(row)

@@ -7,7 +7,6 @@ which whatever comes and goes cancels out.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -15,6 +14,7 @@ import numpy as np
 from streamkde.compiled import CLASSES, FEATURES, Array, array, compiled, flat
 from streamkde.compiled.maths import dot
 from streamkde.densities.base import Density, Estimate, View
+from streamkde.densities.shared.steps import paced
 from streamkde.space import Row, Space
 
 STEP = 0.15
@@ -56,9 +56,9 @@ class TiltEstimate(Estimate):
         emphasis = row.emphasis * own / (own + DISBELIEF)
         for label in range(row.space.classes):
             miss = emphasis * ((label == row.label) - row.view_posterior[label])
-            self.squares[label] = self.squares[label] * STEP_MEMORY + miss * miss
+            pace, self.squares[label] = paced(miss, self.squares[label], STEP_MEMORY, 1.0)
             if abs(miss) > NEGLIGIBLE:
-                step = np.float32(STEP * miss / math.sqrt(self.squares[label] + 1))
+                step = np.float32(STEP * pace)
                 self.offset[label] += step
                 for feature in range(row.space.features):
                     self.slope[label, feature] += step * row.bounded[feature]

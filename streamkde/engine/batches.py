@@ -122,16 +122,9 @@ def _run_stretch(model: Model, job: Job, columns: Columns, rows: range, codes: A
     if not model.labels.live:
         return rows.stop
     table, chunks = by_column.assemble(columns, model.fields, rows)
-    part, names, positions = (
-        slice(rows.start, rows.stop),
-        model.fields.names,
-        model.labels.positions,
-    )
-    table[:, ACTION], table[:, LABEL], table[:, WEIGHT] = (
-        job.actions[part],
-        codes,
-        job.weights[part],
-    )
+    part, names = slice(rows.start, rows.stop), model.fields.names
+    table[:, ACTION], table[:, WEIGHT] = job.actions[part], job.weights[part]
+    table[:, LABEL], positions = codes, model.labels.positions
     model.make_room(int((table[:, STOP] - table[:, START]).max()))
     lines, start = Lines(table, chunks, np.zeros((len(rows), len(positions)))), 0
     while start < len(rows) and model.fields.names is names:
@@ -147,7 +140,7 @@ def _run_stretch(model: Model, job: Job, columns: Columns, rows: range, codes: A
 
 
 def _predict(model: Model, job: Job, columns: Columns) -> None:
-    """The model itself answers the first rows and the last, which are the ones it may remember."""
+    """The model itself answers the first rows, on which its trust lapses, and the last share."""
     rows = len(job.actions)
     cores = CORES if model.driver.is_compiled else 1
     head = min(MOST_SLOTS + 1, rows) if model.may_trust_recent_rows() else 0

@@ -185,6 +185,7 @@ class Driver(State):
         row, space = self.row, self.row.space
         space.sample.rescale(space)
         self.estimate.rescale(row)
-        for slot in range(space.sample.size if space.rebuilding else 0):
-            row.recall(space.sample, slot)
-            self.estimate.relearn(row)
+        if space.rebuilding:
+            for slot in range(space.sample.size):
+                row.recall(space.sample, slot)
+                self.estimate.relearn(row)

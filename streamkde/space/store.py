@@ -43,6 +43,12 @@ class RowStore(State):
             self.warped[feature, slot] = gap if math.isnan(warped) else warped
 
     @compiled
+    def impute(self, slot: int, feature: int, donor: int) -> None:
+        """Give a stored row the value that another has, for a feature that it lacked."""
+        self.raw[slot, feature] = self.raw[donor, feature]
+        self.warped[feature, slot] = self.warped[feature, donor]
+
+    @compiled
     def rescale(self, space: Space) -> None:
         scaling, gap = space.scaling, self.gap
         for feature in range(space.features):

@@ -130,9 +130,10 @@ class AdaptiveEstimate(Estimate):
         ageing = np.float32(self.ageing)
         for slot in range(kernels.size):
             distance[slot] = ageing * kernels.age[slot]
-        for slot in range(kernels.size if row.is_recalled else 0):
-            if kernels.serial[slot] == row.serial:
-                distance[slot] = FAR
+        if row.is_recalled:
+            for slot in range(kernels.size):
+                if kernels.serial[slot] == row.serial:
+                    distance[slot] = FAR
         self.search.measure(kernels, space, row.warped, self.sharpness)
         self.neighbors.pick(kernels, distance)
         self.neighbors.measure_gaps(kernels, row)

@@ -30,10 +30,9 @@ class Kernels(RowStore):
         """Make the row a kernel. Values that it lacks come from a `donor`, if there is one."""
         self.put(slot, row)
         self.age[slot], self.utility[slot], self.correction[slot] = 0, utility, correction
-        for feature in range(row.space.features if donor >= 0 else 0):
-            if math.isnan(row.value[feature]):
-                self.raw[slot, feature] = self.raw[donor, feature]
-                self.warped[feature, slot] = self.warped[feature, donor]
+        for feature in range(row.space.features):
+            if donor >= 0 and math.isnan(row.value[feature]):
+                self.impute(slot, feature, donor)
 
     @compiled
     def level(self, weight: float) -> None:

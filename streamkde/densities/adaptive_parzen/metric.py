@@ -13,6 +13,7 @@ import numpy as np
 
 from streamkde.compiled import FEATURES, Array, State, array, compiled, scratch
 from streamkde.compiled.maths import clip, exp, log
+from streamkde.densities.shared.steps import paced
 
 FIRST_REACH = 4.0  # sum_j a_j at the start
 FIRST_TAIL = math.log(3)
@@ -53,11 +54,7 @@ class Metric(State):
             joint += self.slope[feature]
             squares += self.slope[feature] ** 2
         self.mean_squares = self.mean_squares * STEP_MEMORY + squares / max(features, 1)
-        self.joint_squares = self.joint_squares * STEP_MEMORY + joint**2
-        self.tail_squares = self.tail_squares * STEP_MEMORY + tail_slope**2
-        self.ageing_squares = self.ageing_squares * STEP_MEMORY + ageing_slope**2
-
-        joint /= math.sqrt(self.joint_squares + 1e-2)
+        joint, self.joint_squares = paced(joint, self.joint_squares, STEP_MEMORY, 1e-2)
         floor = self.mean_squares / 2 + 1e-3 / max(features, 1)
         for feature in range(features):
             slope = self.slope[feature]
@@ -66,10 +63,10 @@ class Metric(State):
             moved = self.log_sharpness[feature] + BANDWIDTH_STEP * step
             self.log_sharpness[feature] = clip(moved, -8.0, 14.0)
         self.apply(features)
-        tail_step = TAIL_STEP * tail_slope / math.sqrt(self.tail_squares + 1e-2)
-        ageing_step = AGE_STEP * ageing_slope / math.sqrt(self.ageing_squares + 1e-3)
-        self.log_tail = clip(self.log_tail + tail_step, 0.0, 4.0)
-        self.log_ageing = clip(self.log_ageing + ageing_step, -8.0, 11.0)
+        tail, self.tail_squares = paced(tail_slope, self.tail_squares, STEP_MEMORY, 1e-2)
+        ageing, self.ageing_squares = paced(ageing_slope, self.ageing_squares, STEP_MEMORY, 1e-3)
+        self.log_tail = clip(self.log_tail + TAIL_STEP * tail, 0.0, 4.0)
+        self.log_ageing = clip(self.log_ageing + AGE_STEP * ageing, -8.0, 11.0)
 
     @compiled
     def loosen(self, features: int) -> None:

@@ -91,5 +91,6 @@ class Neighbors(State):
                 continue
             for index in range(self.found):
                 gap[index] = stored[self.slot[index]] - value
-            for index in range(self.found if row.space.scaling.is_category[feature] else 0):
-                gap[index] = np.float32(gap[index] != 0)
+            if row.space.scaling.is_category[feature]:
+                for index in range(self.found):
+                    gap[index] = np.float32(gap[index] != 0)

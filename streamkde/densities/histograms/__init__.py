@@ -122,8 +122,9 @@ class HistogramEstimate(Estimate):
     @compiled
     def learn(self, row: Row) -> None:
         space, forest = row.space, self.forest
-        for tree in range(0 if row.in_long_run else forest.trees):  # one class would swamp them
-            forest.weight[tree, self.leaf[tree], row.label] += row.weight
+        if not row.in_long_run:  # or one class would swamp them
+            for tree in range(forest.trees):
+                forest.weight[tree, self.leaf[tree], row.label] += row.weight
         held = min(space.rows - self.since, WINDOW)
         renewal = YOUNG_RENEWAL if held < WINDOW else FULL_RENEWAL
         renewal = SORTED_RENEWAL if row.in_long_run else renewal

@@ -29,7 +29,7 @@ class Cutter(State):
     missing_side: int = scratch(0)
     bin_width: float = scratch(0.0)
 
-    # The cell in hand. Its classes are numbered afresh, as kinds, so that absent ones cost nothing.
+    # The current cell. Its classes are numbered afresh, as kinds, so that absent ones cost nothing.
     kinds: int = scratch(0)
     kind_of: Array = scratch(array(np.int32, CLASSES))
     count: Array = scratch(array(np.float32, CLASSES))

@@ -239,8 +239,9 @@ class MixtureEstimate(Estimate):
         space = row.space
         self.categories.rescale(row)
         self.components.moments.forget(space, space.classes * self.each)
-        for label in range(space.classes if space.rebuilding else 0):
-            self._restart(space, label)
+        if space.rebuilding:
+            for label in range(space.classes):
+                self._restart(space, label)
         self._aim(space)
 
     def merge(self, other: MixtureEstimate, space: Space) -> None:

@@ -66,8 +66,9 @@ class ComponentMoments(Moments, ByComponent):
             self.mean[source, line] -= shift
             self.weight[target, line] = self.weight[source, line]
             self.squares[target, line] = self.squares[source, line]
-            for column in range(numbers if self.products.size else 0):
-                self.products[0, target, line, column] = self.products[0, source, line, column]
+            if self.products.size:
+                for column in range(numbers):
+                    self.products[0, target, line, column] = self.products[0, source, line, column]
 
     def combine(self, other: ComponentMoments, span: slice, members: Array) -> None:
         """Make component i of a span from those of both spans that `members[i]` marks."""
@@ -137,12 +138,13 @@ class Components(State):
             variance = (squares + row_weight * unit) / weight
             self.target_variance[line] = max(variance, SMALLEST_VARIANCE * unit)
             self.unit[line] = 1 / math.sqrt(weight + numbers * row_weight)
-        for line in range(numbers if self.target.size else 0):
-            for column in range(line):
-                total = 0.0
-                for component in range(count):
-                    total += moments.products[0, component, line, column]
-                self.target[0, line, column] = total * self.unit[line] * self.unit[column]
+        if self.target.size:
+            for line in range(numbers):
+                for column in range(line):
+                    total = 0.0
+                    for component in range(count):
+                        total += moments.products[0, component, line, column]
+                    self.target[0, line, column] = total * self.unit[line] * self.unit[column]
         self.is_fresh[:] = False
 
     @compiled
@@ -166,8 +168,9 @@ class Components(State):
             for column in range(0 if is_full else line, line + 1):
                 factor, center = self.factor[line, column if is_full else 0], self.center[column]
                 value = np.float32(values[column])
-                for component in range(count if self.used[column] else 0):
-                    whitened[component] += factor[component] * (value - center[component])
+                if self.used[column]:
+                    for component in range(count):
+                        whitened[component] += factor[component] * (value - center[component])
             for component in range(count):
                 self.distance[component] += np.float64(whitened[component]) ** 2
 

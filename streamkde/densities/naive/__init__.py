@@ -19,6 +19,7 @@ from streamkde.densities.shared import settings
 from streamkde.densities.shared.coefficients import Coefficients
 from streamkde.densities.shared.forgetting import ChangeAlarm, HalfLife
 from streamkde.densities.shared.marginals import Marginals
+from streamkde.densities.shared.steps import paced
 from streamkde.space import Row, Space
 
 EXPONENT_STEP = 0.1
@@ -107,9 +108,10 @@ class NaiveEstimate(Estimate):
         emphasis = row.emphasis
         for feature in range(space.features):
             slope = emphasis * (self.slope[feature] - log_density[row.label, feature])
-            squared = self.squared_steps[feature] * STEP_MEMORY + slope * slope
-            self.squared_steps[feature] = squared
-            self.exponent_shift[feature] += EXPONENT_STEP * slope / math.sqrt(squared + 0.1)
+            step, self.squared_steps[feature] = paced(
+                slope, self.squared_steps[feature], STEP_MEMORY, 0.1
+            )
+            self.exponent_shift[feature] += EXPONENT_STEP * step
 
     @compiled
     def _let_go(self, space: Space) -> None:

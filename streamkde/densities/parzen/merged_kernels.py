@@ -35,8 +35,9 @@ class MergedKernels(Points):
     @compiled
     def fade(self, label: int, factor: float) -> None:
         weight = self.weight[self.first(label) :]
-        for index in range(self.held[label] if factor < 1 else 0):
-            weight[index] = max(weight[index] * factor, LEAST_WEIGHT)
+        if factor < 1:
+            for index in range(self.held[label]):
+                weight[index] = max(weight[index] * factor, LEAST_WEIGHT)
 
     @compiled
     def shed(self, space: Space) -> None:

@@ -186,16 +186,19 @@ class Coefficients(State):
         """Integrate each new function against each old one."""
         basis, standard, terms = self.basis, self.standard, self.spare.size
         self.projection[:] = 0
-        for node in range(NODES if scale > 0 and self.scale[number] > 0 else 0):
-            half = (node - NODES // 2) * NODE_STEP / 2
-            standard[0] = 2 * math.sinh(half)
-            shifted = self.center[number] - center + self.scale[number] * standard[0]
-            standard[1] = clip(shifted / scale, -FARTHEST, FARTHEST)
-            basis.evaluate(standard, 2)
-            width = NODE_STEP * math.cosh(half) * basis.slope[0]
-            for new in range(terms):
-                for old in range(terms):
-                    self.projection[new, old] += width * basis.value[1, new] * basis.value[0, old]
+        if scale > 0 and self.scale[number] > 0:
+            for node in range(NODES):
+                half = (node - NODES // 2) * NODE_STEP / 2
+                standard[0] = 2 * math.sinh(half)
+                shifted = self.center[number] - center + self.scale[number] * standard[0]
+                standard[1] = clip(shifted / scale, -FARTHEST, FARTHEST)
+                basis.evaluate(standard, 2)
+                width = NODE_STEP * math.cosh(half) * basis.slope[0]
+                for new in range(terms):
+                    for old in range(terms):
+                        self.projection[new, old] += (
+                            width * basis.value[1, new] * basis.value[0, old]
+                        )
 
     def differing(self, other: Coefficients) -> list[int]:
         """The features that another series holds on a different scale."""

@@ -118,8 +118,9 @@ class Factors(State):
             self.distance[label] = total
             self.log_height[label] = self.log_determinant[label]
         for number in range(numbers):
-            for block in range(blocks if math.isnan(values[number]) and self.used[number] else 0):
-                self.log_height[block] -= log(self.diagonal[block, number]) * (blocks > 1)
+            if math.isnan(values[number]) and self.used[number]:
+                for block in range(blocks):
+                    self.log_height[block] -= log(self.diagonal[block, number]) * (blocks > 1)
 
     @compiled
     def _whiten(self, values: Array, numbers: int, blocks: int) -> None:
@@ -170,15 +171,17 @@ class Factors(State):
                 scale = space.scaling.scale[space.number[number]]
                 variance = SMALLEST_VARIANCE + squares / max(weight * scale**2, 1e-300)
             self.target_variance[number] = variance
-        for line in range(numbers if self.factor.size else 0):
-            for column in range(line):
-                self.target[0, line, column] = 0.0
+        if self.factor.size:
+            for line in range(numbers):
+                for column in range(line):
+                    self.target[0, line, column] = 0.0
         if self.is_pooled and not self.is_shared:
             self._blend(moments, space, 0, space.classes)
             for line in range(numbers):
                 self.target_variance[line] = self.variance[line]
-                for column in range(line if self.factor.size else 0):
-                    self.target[0, line, column] = self.matrix[0, line, column]
+                if self.factor.size:
+                    for column in range(line):
+                        self.target[0, line, column] = self.matrix[0, line, column]
 
     @compiled
     def _blend(self, moments: Moments, space: Space, first: int, stop: int) -> None:
@@ -201,18 +204,19 @@ class Factors(State):
             self.variance[line] = variance if used else 1.0
             unit[line] = 1 / math.sqrt(weight) if used else 0.0
             self.per_scale[line] = 1 / scale if used else 0.0
-        for line in range(numbers if self.factor.size else 0):
-            matrix = self.matrix[0, line]
-            for column in range(line):
-                matrix[column] = moments.products[0, first, line, column]
-            for label in range(first + 1, stop):
+        if self.factor.size:
+            for line in range(numbers):
+                matrix = self.matrix[0, line]
                 for column in range(line):
-                    matrix[column] += moments.products[0, label, line, column]
-            for column in range(line):
-                products = matrix[column] * self.per_scale[line] * self.per_scale[column]
-                blend = products + pull * self.target[0, line, column]
-                matrix[column] = blend * unit[line] * unit[column]
-            matrix[line] = self.variance[line]
+                    matrix[column] = moments.products[0, first, line, column]
+                for label in range(first + 1, stop):
+                    for column in range(line):
+                        matrix[column] += moments.products[0, label, line, column]
+                for column in range(line):
+                    products = matrix[column] * self.per_scale[line] * self.per_scale[column]
+                    blend = products + pull * self.target[0, line, column]
+                    matrix[column] = blend * unit[line] * unit[column]
+                matrix[line] = self.variance[line]
 
     @compiled
     def _pull(self, held: float, numbers: int, classes: int) -> float:
@@ -249,7 +253,8 @@ class Factors(State):
             self.mean[label, number] = mean if moments.weight[label, number] > 0 else 0.0
             diagonal = 0.0 if self.factor.size else self.diagonal[block, number]
             whitened[number] = diagonal * self.mean[label, number]
-        for number in range(numbers if self.factor.size else 0):
-            factor, mean = self.factor[0, number, block], self.mean[label, number]
-            for output in range(numbers):
-                whitened[output] += mean * factor[output]
+        if self.factor.size:
+            for number in range(numbers):
+                factor, mean = self.factor[0, number, block], self.mean[label, number]
+                for output in range(numbers):
+                    whitened[output] += mean * factor[output]

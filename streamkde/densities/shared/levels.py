@@ -44,20 +44,22 @@ class Levels(State):
     def measure(self, row: Row, mass: Array) -> None:
         """Write each class's weight at the row's categories to `mass[label, feature]`."""
         space = row.space
-        for feature in range(space.features if space.numbers < space.features else 0):
-            if space.scaling.is_category[feature] and row.active[feature]:
-                entry = self.find(feature, int(row.value[feature]), False)
-                for label in range(space.classes):
-                    mass[label, feature] = self.weight[label, entry] if entry >= 0 else 0.0
+        if space.numbers < space.features:
+            for feature in range(space.features):
+                if space.scaling.is_category[feature] and row.active[feature]:
+                    entry = self.find(feature, int(row.value[feature]), False)
+                    for label in range(space.classes):
+                        mass[label, feature] = self.weight[label, entry] if entry >= 0 else 0.0
 
     @compiled
     def learn(self, row: Row) -> None:
         space = row.space
-        for feature in range(space.features if space.numbers < space.features else 0):
-            if space.scaling.is_category[feature] and row.active[feature]:
-                entry = self.find(feature, int(row.value[feature]), True)
-                self.use[entry] += 1
-                self.weight[row.label, entry] += row.weight
+        if space.numbers < space.features:
+            for feature in range(space.features):
+                if space.scaling.is_category[feature] and row.active[feature]:
+                    entry = self.find(feature, int(row.value[feature]), True)
+                    self.use[entry] += 1
+                    self.weight[row.label, entry] += row.weight
 
     @compiled
     def fade(self, label: int, factor: float) -> None:

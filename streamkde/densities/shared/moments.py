@@ -44,17 +44,19 @@ class Moments(State):
             self.mean[label, number] += share * offset
             deviation[number] = offset * math.sqrt(before * share)
             self.squares[label, number] += deviation[number] ** 2
-        for first in range(numbers if self.products.size else 0):
-            products, factor = self.products[0, label, first], deviation[first]
-            for second in range(numbers):
-                products[second] += factor * deviation[second]
+        if self.products.size:
+            for first in range(numbers):
+                products, factor = self.products[0, label, first], deviation[first]
+                for second in range(numbers):
+                    products[second] += factor * deviation[second]
 
     @compiled
     def total_weight(self) -> float:
         """The weight held, judged by the first feature."""
         total = 0.0
-        for label in range(self.weight.shape[0] if self.weight.size else 0):
-            total += self.weight[label, 0]
+        if self.weight.size:
+            for label in range(self.weight.shape[0]):
+                total += self.weight[label, 0]
         return total
 
     @compiled
@@ -77,12 +79,14 @@ class Moments(State):
     def forget(self, space: Space, classes: int) -> None:
         """Clear the features that are forgotten."""
         for number in range(space.numbers):
-            for label in range(classes if space.forgotten[space.number[number]] else 0):
-                self.weight[label, number] = self.squares[label, number] = 0
-                self.mean[label, number] = 0
-                for other in range(space.numbers if self.products.size else 0):
-                    self.products[0, label, number, other] = 0
-                    self.products[0, label, other, number] = 0
+            if space.forgotten[space.number[number]]:
+                for label in range(classes):
+                    self.weight[label, number] = self.squares[label, number] = 0
+                    self.mean[label, number] = 0
+                    if self.products.size:
+                        for other in range(space.numbers):
+                            self.products[0, label, number, other] = 0
+                            self.products[0, label, other, number] = 0
 
     def merge(self, other: Moments) -> None:
         """Chan's formula for the moments of two samples together."""

@@ -87,9 +87,10 @@ class Points(RowStore):
             dimensions += 1 if own > 0 else 0
             log_unit += log(own) / 2 if own > 0 else 0.0
         self.measure(space)
-        for slot in range(self.size if row.is_recalled else 0):
-            if self.serial[slot] == row.serial:
-                self.search.distance[slot] = FAR
+        if row.is_recalled:
+            for slot in range(self.size):
+                if self.serial[slot] == row.serial:
+                    self.search.distance[slot] = FAR
         return dimensions, log_unit
 
     @compiled
@@ -114,8 +115,7 @@ class Points(RowStore):
             if math.isnan(row.value[feature]) and self.held[row.label] > 1:
                 for other in range(self.first(row.label), slot if donor < 0 else 0):
                     donor = other if donor < 0 or distance[other] <= distance[donor] else donor
-                self.raw[slot, feature] = self.raw[donor, feature]
-                self.warped[feature, slot] = self.warped[feature, donor]
+                self.impute(slot, feature, donor)
 
     @compiled
     def remove(self, slot: int, classes: int) -> None:
