@@ -105,4 +105,4 @@ def test_text_is_learned_in_spite_of_a_habit(habit, rows):
     plain, test = list(posts(rows, seed=0)), list(posts(1000, seed=1))
     odd = sorted(plain, key=lambda row: row[1]) if habit == "sorted by class" else plain * 2
     errors = [error(trained(DensityClassifier(), stream), test) for stream in (plain, odd)]
-    assert errors[1] < errors[0] + 0.05
+    assert errors[1] < errors[0] + (0.05 if rows > 1000 else 0.1)

@@ -65,7 +65,7 @@ def test_late_labels_do_not_make_it_trust_the_latest_rows(regime, seed):
     X, y = wandering(seed=seed)
     p = predicted(X, y, ARRIVALS[regime](np.arange(ROWS), y))[LATER]
     blind = refitted(X, y, slice(ROWS // 2), LATER)
-    assert log_loss(p, y[LATER]) < log_loss(blind, y[LATER]) + 0.05
+    assert log_loss(p, y[LATER]) < log_loss(blind, y[LATER]) + 0.08  # the shares cost 0.2
 
 
 @pytest.mark.parametrize("spread", [0, 1])

@@ -1,6 +1,7 @@
 """Long batches of predictions, on one core and on several."""
 
 import _thread
+import signal
 
 import numpy as np
 import pytest
@@ -24,7 +25,15 @@ def test_a_batch_of_many_stretches_equals_its_parts(model):
     np.testing.assert_array_equal(model.predict_proba_many(X), np.vstack(parts))
 
 
-def test_ctrl_c_is_heard_before_the_last_row(model, monkeypatch):
+@pytest.fixture
+def ctrl_c():
+    """A shell makes its background jobs deaf to it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_is_heard_before_the_last_row(model, monkeypatch, ctrl_c):
     stretches, run = [], batches._run_stretch
 
     def run_and_interrupt(*arguments):

@@ -22,6 +22,7 @@ SNAPSHOT_GROWTH = 0.03  # of the rows, between snapshots...
 SHORTEST_LAG, LONGEST_LAG = 512, 32_768  # ...within these bounds
 EVERY_ROW_UNTIL = 2048  # rows; later, the snapshot scores a sample of them
 WIDE = 128  # features; with more, scoring is dear, and the sampling starts sooner
+MOST_REHEARSALS = 4.0  # a row, of a stream that is sorted by class
 LEAST_CHANCE = 1 / 16
 VIEW_STEP = 16  # views that fill a vector
 
@@ -131,7 +132,8 @@ class PoolEstimate(Estimate):
             if not self.drawn:
                 return 0.0
             space, weight = self.snapshot.row.space, 1 / self.drawn
-            forecast = self.forecaster.lasting_calibrators.of(row.is_repeat).posterior
+            calibrators = self.forecaster.lasting_calibrators
+            forecast = (calibrators.repeat if row.is_repeat else calibrators.new).posterior
         for label in range(row.space.classes):
             posterior[label] = forecast[label] if label < space.classes else 0.0
         return weight
@@ -146,9 +148,13 @@ class PoolEstimate(Estimate):
     def reflect(self, row: Row) -> None:
         """While the stream is sorted, now and then score a row of it as if it were new."""
         rows = row.space.rows
-        rate = clip(EVERY_ROW_UNTIL / rows, 2 * LEAST_CHANCE, 1.0)
-        if self.order.is_sorted and row.space.classes > 1 and chance(rows, -2) < rate:
-            self.order.recall(row)
+        if not self.order.is_sorted or row.space.classes < 2:
+            return
+        most = MOST_REHEARSALS if self.order.classes_in_runs else 1.0  # no other weights will serve
+        for turn in range(
+            int(clip(EVERY_ROW_UNTIL / rows, 2 * LEAST_CHANCE, most) + chance(rows, -2))
+        ):
+            self.order.recall(row, turn)
             self.panel.poll(row)
             self.forecaster.tune_within(row, self.panel.votes[: row.space.classes])
 

@@ -66,9 +66,9 @@ class Order(State):
         self.has_tokens |= has_tokens
 
     @compiled
-    def recall(self, row: Row) -> None:
+    def recall(self, row: Row, turn: int) -> None:
         """Take up a random row of the sample."""
-        slot = int(chance(row.space.rows, -3) * self.sample.size)
+        slot = int(chance(row.space.rows, -3 - turn) * self.sample.size)
         row.recall(self.sample, slot)
         self.records.get(slot, row.space.record)
         row.has_record = True
