@@ -37,7 +37,7 @@ from tools.registry import schema_registry
 EVENT = {"id": "long", "amount": "double", "note": "string", "weight": "int"}
 LABEL = {"id": "long", "label": "string"}
 RATE = 200  # events a second
-LABEL_DELAY = 300  # events
+LABEL_DELAY_SECONDS = 1.5  # by the clock, so that a slow machine does not make labels too late
 LABEL_WITHIN_SECONDS = 8
 PATIENCE_SECONDS = 240
 
@@ -61,7 +61,7 @@ class Feed(threading.Thread):
         self._registry, self._name = SchemaRegistryClient({"url": registry}), name
 
     def run(self) -> None:
-        rng, late = random.Random(0), deque[dict]()
+        rng, late = random.Random(0), deque[tuple[float, dict]]()
         send_event, send_label = self._sender("events", EVENT), self._sender("labels", LABEL)
         while not self.done.wait(1 / RATE):
             label = rng.choices(["fraud", "ok", "silent"], [2, 7, 1])[0]
@@ -69,13 +69,14 @@ class Feed(threading.Thread):
             amount, weight = rng.gauss(2 * (label == "fraud"), 1), rng.randint(1, 1000)
             send_event({"id": self.sent, "amount": amount, "note": note, "weight": weight})
             if label != "silent":
-                late.append({"id": self.sent, "label": label})
+                due = time.monotonic() + LABEL_DELAY_SECONDS
+                late.append((due, {"id": self.sent, "label": label}))
             self._producer.poll(0)  # frees the queue of what has been delivered
             self.sent += 1
             self.weights[label] += weight
-            while late and late[0]["id"] < self.sent - LABEL_DELAY:
-                send_label(late.popleft())
-        for label_record in late:
+            while late and late[0][0] < time.monotonic():
+                send_label(late.popleft()[1])
+        for _, label_record in late:
             send_label(label_record)
         assert self._producer.flush(PATIENCE_SECONDS) == 0
 

@@ -24,6 +24,7 @@ class FetchedRecord(msgspec.Struct, gc=False):
     key: bytes | None
     value: bytes | None
     headers: Headers
+    leader_epoch: int  # for the client's iterator
 
 
 class PartitionRecords(Fetcher.PartitionRecords):
@@ -40,7 +41,7 @@ class PartitionRecords(Fetcher.PartitionRecords):
                 for record in batch:
                     offset, timestamp = record.offset, record.timestamp or 0
                     self.next_fetch_offset = offset + 1
-                    content = record.key, record.value, record.headers
+                    content = record.key, record.value, record.headers, self.leader_epoch
                     yield FetchedRecord(topic, partition, offset, timestamp, *content)
             if is_modern:  # compaction may have removed its last records
                 self.next_fetch_offset = batch.next_offset
