@@ -38,6 +38,8 @@ ifndef STREAMS
 	$(BIN)/python -m benchmarks.estimators
 	$(BIN)/python -m benchmarks.cliffs
 	$(BIN)/python -m benchmarks.replay
+	$(BIN)/python -m benchmarks.merges
+	$(BIN)/python -m benchmarks.spark
 endif
 
 lint: $(READY)

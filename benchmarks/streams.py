@@ -48,6 +48,17 @@ def fading():
     return frame[~((frame["label"] == 0) & is_gone)][:ROWS].reset_index(drop=True)
 
 
+def visits(rows):
+    """Three numbers, 5,000 users and 30 shops. Each user and shop has an effect of its own."""
+    rng = np.random.default_rng(SEED)
+    frame = pd.DataFrame(rng.normal(size=(rows, 3)), columns=list("abc"))
+    logit = frame["a"] * frame["b"]
+    for name, count in (("user", 5000), ("shop", 30)):
+        ids = rng.integers(count, size=rows)
+        frame[name], logit = np.char.add(name, ids.astype(str)), logit + rng.normal(size=count)[ids]
+    return frame.assign(label=logit > 0.6 * rng.logistic(size=rows))
+
+
 def stationary():
     return {
         "bananas": frame_of(datasets.Bananas()),

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import copy
 import inspect
+import itertools
 import os
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from pathlib import Path
@@ -370,18 +371,20 @@ def load(path: str | os.PathLike[str], densities: Iterable[type] = ()) -> Densit
     return classifier
 
 
-def merge(models: Iterable[DensityClassifier]) -> DensityClassifier:
+def merge(models: Iterable[DensityClassifier], *, check: bool = True) -> DensityClassifier:
     """A new model with the first one's settings, as if it had seen every model's stream.
 
     The models are left as they are, and are taken one at a time, so a generator may load them.
-    Models with different estimators, or that have learned the same rows, raise `ValueError`.
+    Different estimators raise `ValueError`. With `check`, so do models that have learned the same
+    rows, or that know one feature as a number and as a category.
     """
     classifiers = map(_mergeable, models)
     first = next(classifiers, None)
     if first is None:
         raise ValueError("there are no models to merge")
     merged = first.clone()
-    merged._model = merging.merge(first._model, (other._model for other in classifiers))
+    inner = (each._model for each in itertools.chain([first], classifiers))
+    merged._model = merging.merge(inner, check=check)
     return merged
 
 

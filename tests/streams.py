@@ -75,3 +75,9 @@ def assert_valid(proba, classes):
 def log_loss(p, y):
     """Of the probabilities that two-valued labels are true."""
     return -np.log(np.where(y, p, 1 - p).clip(1e-4)).mean()
+
+
+def held_out_loss(model, X, y):
+    column = {label: index for index, label in enumerate(model.classes)}
+    own = model.process_many(X, None, learn=False)[np.arange(len(y)), [column[c] for c in y]]
+    return -np.log(np.maximum(own, 1e-4)).mean()

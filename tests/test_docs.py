@@ -8,6 +8,13 @@ import pytest
 ROOT = Path(__file__).parents[1]
 
 
+def run_examples(page, **names):
+    text = (ROOT / page).read_text(encoding="utf-8")
+    examples = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    assert examples
+    exec("\n".join(examples), names)
+
+
 @pytest.mark.parametrize(
     "page",
     [
@@ -16,15 +23,13 @@ ROOT = Path(__file__).parents[1]
         "docs/estimators.md",
         "docs/records.md",
         "docs/late-labels.md",
+        "docs/merging.md",
         "docs/uncertainty.md",
     ],
 )
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    text = (ROOT / page).read_text(encoding="utf-8")
-    examples = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
-    assert examples
-    exec("\n".join(examples), {})
+    run_examples(page)
 
 
 @pytest.mark.parametrize(

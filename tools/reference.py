@@ -6,7 +6,7 @@ import pdoc
 
 import streamkde
 
-MODULES = ["archive", "kafka", "records", "replay"]  # besides what `streamkde` itself lists
+MODULES = ["archive", "kafka", "records", "replay", "sklearn", "spark"]  # and `streamkde` itself
 
 if __name__ == "__main__":
     for name in streamkde.__all__:  # pdoc does not see names that are imported on first use

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime as dt
-import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -14,6 +13,7 @@ import numpy as np
 from streamkde.archive.file import ModelFileError
 from streamkde.compiled import Array
 from streamkde.densities import Density, catalog
+from streamkde.densities.shared.settings import arguments
 from streamkde.schema.nesting import Element
 
 PREFIX = "model."
@@ -35,17 +35,6 @@ DECODERS: dict[str, Any] = {
 def density_name(kind: type) -> str:
     """A user's class is told apart from a built-in one of the same name."""
     return kind.__name__ if kind in catalog().values() else f"own:{kind.__name__}"
-
-
-def arguments(instance: Any) -> tuple[list[Any], dict[str, Any]]:
-    """What an object was constructed with, by river's convention of same-named attributes."""
-    positional, named = list[Any](), {}
-    for name, parameter in inspect.signature(type(instance)).parameters.items():
-        if parameter.kind is parameter.VAR_POSITIONAL:
-            positional += getattr(instance, name, ())
-        elif parameter.kind is not parameter.VAR_KEYWORD:
-            named[name] = getattr(instance, name)
-    return positional, named
 
 
 @dataclass

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from streamkde.archive.encoding import arguments
 from streamkde.compiled import Array
 from streamkde.densities import Density, Pool
+from streamkde.densities.shared.settings import arguments
 from streamkde.engine.model import Model
 
 Block = dict[str, Any]

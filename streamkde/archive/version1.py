@@ -88,6 +88,7 @@ def upgrade(
         "declared": [large | verbatim, {}],
         "admission": [ON_SIGHT, {}],
         "live": learned["classes"],
+        "transcript": None,
         "next_review": rows + 1,
         **{key: learned[key] for key in ("classes", "lineage", "priors", "statistics")},
     }

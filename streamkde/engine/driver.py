@@ -11,6 +11,7 @@ from streamkde.engine.changes import Changes
 from streamkde.engine.priors import NO_PRIOR, Priors
 from streamkde.engine.sets import Sets
 from streamkde.engine.support import Support
+from streamkde.engine.transcript import Transcript
 from streamkde.schema.lines import (
     ACTION,
     CELLS,
@@ -49,6 +50,7 @@ class Driver(State):
     support: Support = part()
     changes: Changes = part()
     sets: Sets = part()
+    transcript: Transcript = part()
     rehearses: bool = False
     confines: bool = False  # values out of range; if not, they count as a thin region
 
@@ -98,6 +100,8 @@ class Driver(State):
         if not record.is_ready():
             return UNREADY
         row.label, row.weight = int(line[LABEL]), line[WEIGHT]
+        if self.transcript.is_open:
+            self.transcript.keep(row, chunks)
         self._learn()
         return UPKEEP if row.space.rows >= row.space.next_upkeep else DONE
 

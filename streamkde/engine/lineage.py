@@ -3,33 +3,84 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
 import numpy as np
 
 from streamkde.compiled import Array
 
-OPENING_ROWS = 64  # two streams that open with the same rows, this many, are taken to be one
+OPENING_ROWS = 64  # of each stream, which are fingerprinted
+MOST_STREAMS = 1024  # that a merged model remembers
+CHAIN = 16  # digits of the hash of a stream up to a row; format 1 has no others
+# A run of rows is too telling to be shared by chance once it has ten different ones or, where few
+# values keep coming back, three times as many changes.
+TELLING_ROWS, CHANGES_PER_ROW = 10, 3
 
 
 class Lineage:
-    """For each stream, a running hash after each of its opening rows."""
+    """For each opening row of each stream, a hash of the stream so far and one of the row."""
 
     def __init__(self, streams: list[list[str]]) -> None:
         self.streams = [list(stream) for stream in streams]
         self.is_open = len(streams) == 1 and len(streams[0]) < OPENING_ROWS
 
-    def note(self, values: Array, tokens: Array, label: Hashable) -> None:
+    def note(self, values: Array, tokens: Array, label: Hashable, fingerprint: int) -> None:
         stream = self.streams[0]
-        seed = repr((stream[-1:], label)).encode(errors="backslashreplace")
         row = np.fmax(values, -np.inf).tobytes() + tokens.tobytes()  # NaN has many spellings
-        stream.append(hashlib.blake2b(seed + row, digest_size=8).hexdigest())
+        chain = _hash(([entry[:CHAIN] for entry in stream[-1:]], label), row)
+        stream.append(chain + _hash((fingerprint, label))[:8])
         self.is_open = len(stream) < OPENING_ROWS
 
-    def overlaps(self, other: Lineage) -> bool:
-        return any(
-            mine[shared - 1] == theirs[shared - 1]
-            for mine in self.streams
-            for theirs in other.streams
-            if (shared := min(len(mine), len(theirs)))
-        )
+
+class Ancestry:
+    """The streams of the models in a merge, so far."""
+
+    def __init__(self) -> None:
+        self.streams: list[list[str]] = []
+        self.marks: set[Hashable] = set()
+
+    def add(self, lineage: Lineage) -> bool:
+        """Take in a model's streams, and tell whether they share rows with those before."""
+        marks = {mark for stream in lineage.streams for mark in _marks(stream)}
+        overlaps = not self.marks.isdisjoint(map(_counterpart, marks))
+        self.streams += filter(None, lineage.streams)
+        self.marks |= marks
+        return overlaps
+
+    def lineage(self) -> Lineage:
+        return Lineage(sorted(self.streams)[:MOST_STREAMS] or [[]])
+
+
+def _hash(value: object, content: bytes = b"") -> str:
+    text = repr(value).encode(errors="backslashreplace")
+    return hashlib.blake2b(text + content, digest_size=CHAIN // 2).hexdigest()
+
+
+def _marks(stream: list[str]) -> Iterator[tuple[str, Hashable]]:
+    """Its telling runs. A stream of format 1 can only be compared from its first row on."""
+    is_old = any(len(entry) == CHAIN for entry in stream)
+    for entry in stream[TELLING_ROWS - 1 :]:
+        yield "chain", entry[:CHAIN]
+        if is_old:
+            yield "old chain", entry[:CHAIN]
+    rows = [entry[CHAIN:] for entry in stream if entry[CHAIN:]]
+    for start in range(len(rows)):
+        if length := _telling_length(rows[start:]):
+            yield "run", hash(tuple(rows[start : start + length]))
+
+
+def _counterpart(mark: tuple[str, Hashable]) -> tuple[str, Hashable]:
+    """The mark that another stream has if it shares this one's rows."""
+    kind, value = mark
+    return {"chain": "old chain", "old chain": "chain"}.get(kind, kind), value
+
+
+def _telling_length(rows: list[str]) -> int:
+    """Of the shortest telling run that the rows open with, or 0."""
+    seen, changes = set[str](), 0
+    for index, row in enumerate(rows):
+        changes += CHANGES_PER_ROW if row not in seen else row != rows[index - 1]
+        seen.add(row)
+        if changes >= TELLING_ROWS * CHANGES_PER_ROW:
+            return index + 1
+    return 0

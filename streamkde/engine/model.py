@@ -24,6 +24,7 @@ from streamkde.engine.locks import new_lock
 from streamkde.engine.priors import Priors
 from streamkde.engine.sets import Sets
 from streamkde.engine.support import Support
+from streamkde.engine.transcript import Transcript
 from streamkde.schema import limits
 from streamkde.schema.admission import Admission
 from streamkde.schema.declarations import Declarations, Names
@@ -64,6 +65,7 @@ class Model:
             support=Support(),
             changes=Changes(),
             sets=Sets(),
+            transcript=Transcript(is_open=self.pool is not None),
             rehearses=density.is_self_tuning,
             confines=self.pool is not None,
         )
@@ -188,6 +190,7 @@ class Model:
     def make_room(self, words: int) -> None:
         """For the tokens of a row whose chunks are so long."""
         self.record.tokens.make_room(words, self.record.fields)
+        self.driver.transcript.make_room(self.record.tokens.room)
         self.driver.is_scored = False
 
     def may_trust_recent_rows(self) -> bool:
@@ -221,13 +224,14 @@ class Model:
             sample = space.sample
             values, label = sample.raw[space.cursor, : space.features], sample.label[space.cursor]
             tokens = self.record.tokens.token[: self.record.tokens.count]
-            self.lineage.note(values, tokens, self.labels.live[label])
+            self.lineage.note(values, tokens, self.labels.live[label], self.record.fingerprint)
         if rows >= self.next_review:
             self.review()
         every = 1 if self.lineage.is_open else self.upkeep_every or LONGEST_WAIT
         space.next_upkeep = min(self.next_review, rows - rows % every + every)
         self.estimate.upkeep(space)
         self.driver.sets.waiting.upkeep()
+        self.driver.transcript.make_room(self.record.tokens.room)
 
     def review(self) -> None:
         """Retire the fields that no longer earn their place, and admit the names that do."""
@@ -260,6 +264,7 @@ class Model:
             "admission": [self.admission.on_sight, dict(self.admission.polled)],
             "next_review": self.next_review,
             "lineage": self.lineage.streams,
+            "transcript": self.driver.transcript.saved(),
             "priors": self.given_priors,
             "statistics": [estimate.statistics for estimate in self.plain_estimates()],
             "snapshot_features": self.pool.snapshot.row.space.names if self.pool else [],
@@ -277,6 +282,7 @@ class Model:
         self.admission.polled.update(polled)
         self.next_review, self.given_priors = description["next_review"], description["priors"]
         self.lineage = Lineage(description["lineage"])
+        self.driver.transcript.resume(description.get("transcript"))
         for estimate, statistics in zip(
             self.plain_estimates(), description["statistics"], strict=True
         ):

@@ -23,6 +23,12 @@ Strangers = dict[Hashable, float]  # the cells of a record's names that have no 
 NO_STRANGERS: Strangers = {}
 
 
+class Transcribed(dict[Hashable, Any]):
+    """A record that has been read before, with the chunks that its values no longer give."""
+
+    chunks: list[bytes]
+
+
 def name_hash(name: Hashable) -> int:
     return values.hash_of(name if type(name) is str else f"\0{plain_name(name)}")
 
@@ -90,9 +96,9 @@ class Fields:
             raise TypeError(f"x must be a dict of features, not a {type(x).__name__}")
         cells[:] = self._blank
         cells[0], cells[1], cells[2] = action, label, weight
-        chunks: list[bytes] = []
+        chunks: list[bytes] = list(x.chunks) if type(x) is Transcribed else []
         self._last, self._strangers = None, {}
-        if self._write_items(x.items(), chunks, 0):
+        if self._write_items(x.items(), chunks, 0) and type(x) is not Transcribed:
             self._last = dict(x)
         self.chunks = b"".join(sorted(chunks)) if chunks else b""
         cells[STOP] = len(self.chunks) // WORD_BYTES

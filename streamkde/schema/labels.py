@@ -75,6 +75,13 @@ class Labels:
             self.retired[label] = self.retired.pop(label, 0.0) + weights[index]
         self._set_live(self.live[index] for index in order)
 
+    def take_retired(self, other: Labels) -> None:
+        """Add the weights of another's retired labels, as far as there is room for their names."""
+        new = [label for label in other.retired if label not in self.names]
+        self.restore((*self.names, *new)[: limits.MAX_CLASSES], self.live)
+        for label in (label for label in self.names if label in other.retired):
+            self.retired[label] = self.retired.get(label, 0.0) + other.retired[label]
+
     def check_room(self, new: Sequence[Hashable], quiet: int = 0) -> None:
         """Raise unless there is room for labels that are not live, once `quiet` ones retire."""
         room = limits.MAX_CLASSES - len(self.live) + quiet

@@ -18,7 +18,8 @@ UNREAD = 16  # marks a line whose values were taken for plain numbers, unseen
 # A line's columns. Its chunks lie from START to STOP, and its fields' cells begin at CELLS.
 ACTION, LABEL, WEIGHT, START, STOP, CELLS = range(6)
 # The forms of a chunk. The loose ones belong to names that have no field.
-CHARACTERS, ITEMS, LOOSE_CELL, LOOSE_CHARACTERS, LOOSE_ITEMS = range(5)
+# Hashes are a bag that has been filled before: its sort, and then its tokens.
+CHARACTERS, ITEMS, HASHES, LOOSE_CELL, LOOSE_CHARACTERS, LOOSE_ITEMS = range(6)
 HEADER = 3
 WORD_BYTES = 4
 

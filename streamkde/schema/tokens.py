@@ -86,10 +86,7 @@ class Tokens(State):
         while start < chunks.size and chunks[start] < lines.LOOSE_CELL:
             name, stop = chunks[start + 1], start + lines.HEADER + chunks[start + 2]
             content = chunks[start + lines.HEADER : stop]
-            is_text = chunks[start] == lines.CHARACTERS
-            for sort in range(WORDS if is_text else ITEMS, RUNS + 1 if is_text else ITEMS + 1):
-                self._open(name, sort, content.size)
-                self._split(name, sort, content)
+            self._fill(name, chunks[start], content)
             start = stop
         self._open(0, OTHERS, chunks.size - start + 2 * fields)
         while start < chunks.size:
@@ -100,6 +97,18 @@ class Tokens(State):
                 sort = WORDS if chunks[start] == lines.LOOSE_CHARACTERS else ITEMS
                 self._split(name, sort, chunks[start + lines.HEADER : stop])
             start = stop
+
+    @compiled
+    def _fill(self, name: int, form: int, content: Array) -> None:
+        if form == lines.HASHES:
+            self._open(name, content[0], content.size)
+            for index in range(1, content.size):
+                self._add(content[index], 1.0)
+            return
+        is_text = form == lines.CHARACTERS
+        for sort in range(WORDS if is_text else ITEMS, RUNS + 1 if is_text else ITEMS + 1):
+            self._open(name, sort, content.size)
+            self._split(name, sort, content)
 
     @compiled
     def add_cell(self, name: int, bits: int) -> None:

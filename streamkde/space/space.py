@@ -85,6 +85,7 @@ class Space(State):
     def __init__(self, sample_rows: int, record: Record | None = None) -> None:
         self.sample_rows = sample_rows
         self.names: list[Hashable] = []  # of the features, for estimators in plain Python
+        self.other_share = 0.0  # during a merge, the other model's part of the rows
         sample = RowStore(slots=sample_rows, gap=math.nan)
         super().__init__(record=record or Record(), scaling=Scaling(), sample=sample)
 

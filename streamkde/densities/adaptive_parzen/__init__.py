@@ -283,6 +283,5 @@ class AdaptiveEstimate(Estimate):
         self.metric.apply(row.space.features)
 
     def merge(self, other: AdaptiveEstimate, space: Space) -> None:
-        mine, theirs = self.kernels.weight.sum(), other.kernels.weight.sum()
-        self.metric.merge(other.metric, theirs / (mine + theirs), space.features)
-        self.kernels.merge(other.kernels, self.is_window)
+        self.metric.merge(other.metric, space.other_share, space.features)
+        self.kernels.merge(other.kernels, space, self.is_window)

@@ -81,12 +81,15 @@ class Kernels(RowStore):
             oldest = min(oldest, key if self.label[slot] == largest else 2**62)
         return oldest % slots
 
-    def merge(self, other: Kernels, is_window: bool) -> None:
+    def merge(self, other: Kernels, space: Space, is_window: bool) -> None:
+        """Draw from each by its rows. The most useful alone would all lie on the boundary."""
+        rng, share = np.random.default_rng(space.rows), space.other_share
+        turn = np.r_[rng.permutation(self.size) * share, rng.permutation(other.size) * (1 - share)]
         both = {
             name: np.concatenate([getattr(store, name)[: store.size] for store in (self, other)])
             for name in ("age", "utility", "correction")
         }
-        chosen = self.choose_by_class(other, -both["age"] if is_window else both["utility"])
+        chosen = self.choose_by_class(other, -both["age"] if is_window else -turn)
         self.pool_with(other, chosen)
         for name, values in both.items():
             getattr(self, name)[: self.size] = values[chosen]

@@ -134,6 +134,9 @@ class NaiveEstimate(Estimate):
         self.marginals.rescale(row)
 
     def merge(self, other: NaiveEstimate, space: Space) -> None:
+        mine, theirs = (side.marginals.weight.sum(axis=0) for side in (self, other))
+        share = theirs / np.maximum(mine + theirs, 1e-300)
+        self.exponent_shift += share * (other.exponent_shift - self.exponent_shift)
+        self.squared_steps += share * (other.squared_steps - self.squared_steps)
         self.marginals.merge(other.marginals)
         self.half_life.restart(space.rows)
-        self.exponent_shift = (self.exponent_shift + other.exponent_shift) / 2

@@ -193,6 +193,7 @@ class PoolEstimate(Estimate):
         kept = self.counts.plan(space, is_alone=fixed == 1)
         if len(kept) < before:
             self._keep_views(np.r_[:fixed, (fixed + 2 * kept[:, None] + [0, 1]).ravel()])
+            space.ask_for_upkeep(space.rows)  # for a new snapshot
         self._add_views(self.counts.first_views()[2 * len(kept) :])
 
     def _keep_views(self, order: Array) -> None:
@@ -239,8 +240,7 @@ class PoolEstimate(Estimate):
         for mine, theirs in zip(self.panel.estimates(), other.panel.estimates(), strict=True):
             mine.merge(theirs, space)
         other._align_views(like=self)
-        share = other.pending.labels / max(self.pending.labels + other.pending.labels, 1)
-        self.forecaster.merge(other.forecaster, self.views, share)
+        self.forecaster.merge(other.forecaster, self.views, space.other_share)
         self.repeats.take_in(other.repeats)
         self.order.forget()
         self.next_snapshot = min(self.next_snapshot, max(space.rows, FIRST_SNAPSHOT))

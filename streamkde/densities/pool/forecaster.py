@@ -153,6 +153,6 @@ class Forecaster(State):
     def merge(self, other: Forecaster, views: int, share: float) -> None:
         """`share` is the other's part of the rows."""
         self.lasting.merge(other.lasting, views, share)
-        self.lasting_calibrators.new.merge(other.lasting_calibrators.new, TERMS)
+        self.lasting_calibrators.new.merge(other.lasting_calibrators.new, TERMS, share)
         self.live.start_from(self.lasting)
         self.pending.clear()

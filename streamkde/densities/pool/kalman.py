@@ -76,9 +76,10 @@ class Kalman(State):
             for other in range(views):
                 line[other] -= shrink * gain[other]
 
-    def merge(self, other: Kalman, views: int) -> None:
-        """Each side's weights count as far as it is sure of them."""
+    def merge(self, other: Kalman, views: int, share: float) -> None:
+        """Each side's weights count as far as it is sure of them, and by its `share` of rows."""
         mine, theirs = (side.covariance[:views, :views].astype(float) for side in (self, other))
-        gain = mine @ np.linalg.pinv(mine + theirs, hermitian=True)
-        self.weight[:views] += gain @ (other.weight - self.weight)[:views]
-        self.covariance[:views, :views] = 2 * (mine - gain @ mine)
+        gain = mine @ np.linalg.pinv(share * mine + (1 - share) * theirs, hermitian=True)
+        self.weight[:views] += share * gain @ (other.weight - self.weight)[:views]
+        covariance = gain @ theirs
+        self.covariance[:views, :views] = (covariance + covariance.T) / 2

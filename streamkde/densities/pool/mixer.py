@@ -90,6 +90,6 @@ class LastingMixer(Mixer):
 
     def merge(self, other: LastingMixer, views: int, share: float) -> None:
         """`share` is the other's part of the rows."""
-        self.new.merge(other.new, views)
-        self.repeat.merge(other.repeat, views)
+        self.new.merge(other.new, views, share)
+        self.repeat.merge(other.repeat, views, share)
         self.level += share * (other.level - self.level)

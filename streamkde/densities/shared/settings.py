@@ -1,7 +1,9 @@
 """Checks of an estimator's settings, made when it is constructed."""
 
+import inspect
 import math
 from numbers import Integral, Real
+from typing import Any
 
 
 def check_choice(name: str, value: object, *choices: str) -> None:
@@ -29,3 +31,14 @@ def check_positive(name: str, value: object) -> None:
 def check_half_life(value: object, name: str = "half_life") -> None:
     if value is not None:
         check_positive(name, value)
+
+
+def arguments(instance: Any) -> tuple[list[Any], dict[str, Any]]:
+    """What an object was constructed with, by river's convention of same-named attributes."""
+    positional, named = list[Any](), {}
+    for name, parameter in inspect.signature(type(instance)).parameters.items():
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            positional += getattr(instance, name, ())
+        elif parameter.kind is not parameter.VAR_KEYWORD:
+            named[name] = getattr(instance, name)
+    return positional, named
