@@ -131,7 +131,7 @@ def order_table(frames):
 
 
 def main(folder=None):
-    DensityClassifier().learn_one({"compile": 1}, "outside the timed runs")
+    trained(streams.clusters()[:2000])  # compiles, outside the timed runs
     if folder:
         print(table(streams.in_folder(folder)))
     else:

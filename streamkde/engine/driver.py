@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from streamkde.compiled import Array, State, compiled, gil, part, scratch
 from streamkde.compiled.maths import chance, clip, log, softmax
 from streamkde.densities.base import SETTLING_ROWS, Estimate
@@ -60,13 +62,16 @@ class Driver(State):
     run_surprise: float = 0.0
 
     is_scored: bool = scratch(False)  # whether the estimate's scratch fields describe `row`
+    is_reshaped: bool = scratch(False)  # features or classes were dropped or renumbered
     position: int = scratch(0)  # of the first line that the last run left
 
     @compiled
     def run(self, lines: Lines, start: int, stop: int) -> int:
         """Carry out each line's action, and return why it ends."""
         token = gil.release() if stop - start > 1 else 0
-        index, outcome = start, DONE
+        if self.is_reshaped:
+            self.follow_scale()
+        index, outcome, self.is_reshaped = start, DONE, False
         while index < stop and outcome == DONE:
             if lines.rows[index, ACTION]:
                 outcome = self._take(lines, index)
@@ -75,6 +80,12 @@ class Driver(State):
             gil.acquire(token)
         self.position = index
         return outcome
+
+    def follow_layout(self) -> None:
+        """It goes through `run`, so that no stream has to stop halfway while more is compiled."""
+        space, self.is_reshaped = self.row.space, True
+        space.scaling.moved[:] = space.forgotten[:] = space.rebuilding = False
+        self.run(Lines(np.zeros((0, 0)), np.zeros(0, np.uint32), np.zeros((0, 0))), 0, 0)
 
     @compiled
     def _take(self, lines: Lines, index: int) -> int:

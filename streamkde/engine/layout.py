@@ -119,8 +119,7 @@ class Layout:
         self.record.fields, space.features, space.numbers, space.classes = map(len, orders.values())
         self.fields.arrange(self.fields.names[field] for field in fields)
         self.labels.select(classes.tolist(), weights)
-        space.scaling.moved[:] = space.forgotten[:] = space.rebuilding = False
-        driver.follow_scale()
+        driver.follow_layout()
         self.settle()
 
     def settle(self) -> None:
