@@ -25,7 +25,7 @@ from streamkde.schema.tokens import cell_in
 from streamkde.schema.values import Read
 from streamkde.space import Row
 
-MOST_ROWS, MOST_WORDS = 8192, 2**21  # 8 MB
+MOST_ROWS, MOST_WORDS = 8192, 2**19  # 2 MB
 HEAD = struct.Struct("=IIId")  # a row's length in words, its number of cells, label and weight
 CELL = struct.Struct("=Id")
 HEAD_WORDS, CELL_WORDS = HEAD.size // WORD_BYTES, CELL.size // WORD_BYTES
@@ -59,7 +59,7 @@ class Transcript(State):
         needed = self.used + WORDS_PER_TOKEN * tokens + HEAD_WORDS if self.is_open else 0
         if needed > self.room or (self.room and not needed):
             with self.atomically():
-                self.room = 2 * needed
+                self.room = min(2 * needed, needed + MOST_WORDS // 8)
                 self.allocate()
 
     @compiled

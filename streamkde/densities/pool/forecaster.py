@@ -17,11 +17,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamkde.compiled import CLASSES, Array, State, array, compiled, part, scratch
+from streamkde.compiled import CLASSES, VIEWS, Array, State, array, compiled, part, scratch
 from streamkde.compiled.maths import softmax
 from streamkde.densities.base import View
 from streamkde.densities.pool.calibrator import LASTING, LIVE, SHARE, STEADY, TERMS, Calibrators
-from streamkde.densities.pool.kalman import Kalman, without
+from streamkde.densities.pool.kalman import Kalman
 from streamkde.densities.pool.mixer import LastingMixer, LiveMixer
 from streamkde.densities.pool.pending import Pending
 from streamkde.space import Row
@@ -72,12 +72,14 @@ class Forecaster(State):
         """Start from the weights of a pool with other members. A new view (-1) gets 0."""
         mine, lasting = np.flatnonzero(old_views >= 0), self.lasting.new
         theirs = old_views[mine]
-        dropped = np.setdiff1d(np.flatnonzero(covariance.diagonal()), theirs)
-        weight, covariance = without(dropped, weight, covariance)
+        old, is_dropped = Kalman(), covariance.diagonal() > 0
+        old.resize({VIEWS: len(weight)})
+        old.weight, old.covariance, is_dropped[theirs] = weight, covariance, False
+        old.hand_over(is_dropped)
         lasting.weight[:] = 0
-        lasting.weight[mine] = weight[theirs]
+        lasting.weight[mine] = old.weight[theirs]
         looser = np.diag(LOOSENING * self.live.new.first_variance[mine])
-        lasting.covariance[np.ix_(mine, mine)] = covariance[np.ix_(theirs, theirs)] + looser
+        lasting.covariance[np.ix_(mine, mine)] = old.covariance[np.ix_(theirs, theirs)] + looser
         self.live.start_from(self.lasting)
 
     @compiled

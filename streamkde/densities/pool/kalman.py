@@ -11,14 +11,6 @@ RIDGE = 1e-7  # more than rounding can take from a variance
 SURE = 1e-4  # a miss this small teaches nothing
 
 
-def without(dropped: Array, weight: Array, covariance: Array) -> tuple[Array, Array]:
-    """The weights and their covariance, given that some are 0: the others stand in for those."""
-    across = covariance[:, dropped].astype(float)
-    among = across[dropped] + RIDGE * np.eye(len(dropped))
-    gain = np.linalg.solve(among, across.T).T
-    return weight - gain @ weight[dropped], covariance - gain @ across.T
-
-
 class Kalman(State):
     """Votes are zero past the views in use, so that whole vectors can be worked on."""
 
@@ -36,9 +28,31 @@ class Kalman(State):
 
     def reorder(self, axis: str, order: Array) -> None:
         if axis == VIEWS and self.weight.any():
-            dropped = np.setdiff1d(np.flatnonzero(self.first_variance), order)
-            self.weight, self.covariance = without(dropped, self.weight, self.covariance)
+            is_dropped = self.first_variance > 0
+            is_dropped[order] = False
+            self.weight, self.covariance = self.weight.copy(), self.covariance.copy()  # to undo
+            self.hand_over(is_dropped)
         super().reorder(axis, order)
+
+    @compiled
+    def hand_over(self, is_dropped: Array) -> None:
+        """Take some weights to be 0, so that the others stand in for them as far as they can."""
+        for view in range(is_dropped.size):
+            if is_dropped[view]:
+                for other in range(self.gain.size):
+                    self.gain[other] = self.covariance[view, other]
+                sureness = 1 / (max(self.gain[view], 0) + RIDGE)
+                self._move(-self.weight[view] * sureness, sureness)
+
+    @compiled
+    def _move(self, step: float, shrinkage: float) -> None:
+        """Move the weights along `gain`, and grow surer of them in that direction."""
+        gain = self.gain
+        for view in range(gain.size):
+            self.weight[view] += step * gain[view]
+            line, shrink = self.covariance[view], np.float32(shrinkage * gain[view])
+            for other in range(gain.size):
+                line[other] -= shrink * gain[other]
 
     @compiled
     def weigh(self, votes: Array) -> float:
@@ -70,11 +84,7 @@ class Kalman(State):
             gain[view] = dot(self.covariance[view], lead, views)
         curvature = emphasis * rest * max(own, rest / 4)
         damping = 1 / (1 + curvature * max(dot(gain, lead, views), 0.0))
-        for view in range(views):
-            self.weight[view] += emphasis * rest * damping * gain[view]
-            line, shrink = self.covariance[view], np.float32(curvature * damping * gain[view])
-            for other in range(views):
-                line[other] -= shrink * gain[other]
+        self._move(emphasis * rest * damping, curvature * damping)
 
     def merge(self, other: Kalman, views: int, share: float) -> None:
         """Each side's weights count as far as it is sure of them, and by its `share` of rows."""
