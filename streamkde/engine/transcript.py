@@ -56,6 +56,7 @@ class Transcript(State):
 
     def make_room(self, tokens: int) -> None:
         """For one more row with room for so many tokens, or let go of all if it is closed."""
+        self.is_open &= WORDS_PER_TOKEN * tokens <= MOST_WORDS
         needed = self.used + WORDS_PER_TOKEN * tokens + HEAD_WORDS if self.is_open else 0
         if needed > self.room or (self.room and not needed):
             with self.atomically():
