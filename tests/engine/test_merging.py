@@ -110,10 +110,11 @@ def test_a_young_model_keeps_no_text_and_a_mature_one_drops_its_rows():
     header, arrays = to_parts(fitted(X[:100], y[:100]))
     content = b"".join([repr(header).encode(), *(array.tobytes() for array in arrays.values())])
     assert not any("confidential".encode(code) in content for code in ("utf-8", "utf-32-le"))
-    model = fitted(X[:-1], y[:-1])
-    young = len(archive.pack(*to_parts(model)))
-    model.learn_many(X[-1:], y[-1:])
-    assert len(archive.pack(*to_parts(model))) < young - 500_000
+    model, sizes = DensityClassifier(), []
+    for start in range(0, len(X), 256):  # it matures by its rows or by their size
+        model.learn_many(X[start : start + 256], y[start : start + 256])
+        sizes.append(len(archive.pack(*to_parts(model))))
+    assert np.diff(sizes).min() < -500_000
 
 
 @pytest.mark.parametrize("young_is_kept", [True, False])
