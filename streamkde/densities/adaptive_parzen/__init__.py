@@ -19,6 +19,7 @@ import numpy as np
 from streamkde.compiled import CLASSES, FEATURES, Array, array, compiled, helper, part, scratch
 from streamkde.compiled.maths import dot, exp, fill, log
 from streamkde.densities.adaptive_parzen.kernels import Kernels
+from streamkde.densities.adaptive_parzen.merging import merge_kernels
 from streamkde.densities.adaptive_parzen.metric import Metric
 from streamkde.densities.adaptive_parzen.neighbors import MOST_SLOTS, Neighbors
 from streamkde.densities.base import Density, Estimate, View
@@ -284,4 +285,4 @@ class AdaptiveEstimate(Estimate):
 
     def merge(self, other: AdaptiveEstimate, space: Space) -> None:
         self.metric.merge(other.metric, space.other_share, space.features)
-        self.kernels.merge(other.kernels, space, self.is_window)
+        merge_kernels(self, other, space)

@@ -80,24 +80,3 @@ class Kernels(RowStore):
             key = self.serial[slot] * slots + slot
             oldest = min(oldest, key if self.label[slot] == largest else 2**62)
         return oldest % slots
-
-    def _turns(self, rng: np.random.Generator) -> Array:
-        """The order in which to keep kernels: the most useful that is left, then two at random.
-
-        The most useful alone would all lie on the boundary, and a random draw would blur it.
-        """
-        by_utility = np.argsort(np.argsort(-self.utility[: self.size], kind="stable"))
-        return np.argsort(np.argsort(np.minimum(rng.permutation(self.size), 2 * by_utility)))
-
-    def merge(self, other: Kernels, space: Space, is_window: bool) -> None:
-        """Draw from each store in proportion to its rows."""
-        rng, share = np.random.default_rng(space.rows), space.other_share
-        turn = np.r_[self._turns(rng) * share, other._turns(rng) * (1 - share)]
-        both = {
-            name: np.concatenate([getattr(store, name)[: store.size] for store in (self, other)])
-            for name in ("age", "utility", "correction")
-        }
-        chosen = self.choose_by_class(other, -both["age"] if is_window else -turn)
-        self.pool_with(other, chosen)
-        for name, values in both.items():
-            getattr(self, name)[: self.size] = values[chosen]
