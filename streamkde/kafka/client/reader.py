@@ -72,6 +72,10 @@ class Reader:
         assigned = self._consumer.assignment()
         self._ends = topics.ends(assigned) if assigned else {}
 
+    def finished(self) -> list[TopicPartition]:
+        """The partitions that have been polled to where `refresh_ends` found their ends."""
+        return [each for each, at in self.positions.items() if at >= self._ends.get(each, math.inf)]
+
     def lag(self, positions: Offsets) -> float:
         """Offsets from `positions` to the ends of all partitions: NaN until the broker has said."""
         assigned = self._consumer.assignment()

@@ -21,6 +21,7 @@ from streamkde.kafka.formats import (
 from streamkde.kafka.job import Rules
 from streamkde.kafka.services.models import adapt
 from streamkde.kafka.services.outcome import Outcome
+from streamkde.kafka.state.journal import Times
 from streamkde.records import Example
 
 # What a model may raise over a bad record. Anything else is a fault, and stops the service.
@@ -37,10 +38,10 @@ class Handler:
         self._model = adapt(model, self._roles)
         self._rules, self._decoder, self._learning = rules, decoder, learning
 
-    def handle(self, records: Iterable[Record], now: int | None = None, idle: int = 0) -> Outcome:
-        """`now` and `idle` are those of the journal's `Step`."""
+    def handle(self, records: Iterable[Record], times: Times | None = None) -> Outcome:
+        """`times` are those of the journal's `Step`."""
         outcome = self._outcome = Outcome()
-        self._begin(now, idle)
+        self._begin(times)
         for self._place, record in enumerate(records):
             try:
                 self._handle(record)
@@ -51,14 +52,18 @@ class Handler:
                     outcome.dropped_labels += 1
                 if not isinstance(error, NoRowError):
                     outcome.unusable[self._place] = reason
+        self._end()
         return outcome
 
-    def is_due(self, idle: int) -> bool:
+    def is_due(self, times: Times) -> bool:
         """Whether a step without records would do anything."""
         return False
 
-    def _begin(self, now: int | None, idle: int) -> None:
+    def _begin(self, times: Times | None) -> None:
         """Get ready for a step's records."""
+
+    def _end(self) -> None:
+        """Do what is due after them."""
 
     def _handle(self, record: Record) -> None:
         fields = self._decoder.fields(record)

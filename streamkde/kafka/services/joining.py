@@ -24,6 +24,7 @@ from streamkde.kafka.job import Label, Rules
 from streamkde.kafka.join import Entry, Join, Kind
 from streamkde.kafka.services.handler import REFUSALS, Handler
 from streamkde.kafka.services.ordering import time_of
+from streamkde.kafka.state.journal import Times
 from streamkde.records import Example
 
 # A jump of the clock can end millions of waits at once. A step ends this many, and one more for
@@ -32,16 +33,21 @@ EXPIRIES_PER_STEP = 10_000
 
 
 class JoiningHandler(Handler):
-    """The join's clock is the latest timestamp so far, and never ahead of the wall clock."""
+    """The join's clock is the latest timestamp so far, and never ahead of the wall clock.
+
+    One partition can move that clock while another is held up. So a wait ends only when its time
+    has also passed in every partition: no label that was sent in time is still to be handled.
+    """
 
     def __init__(self, model: Any, rules: Rules, decoder: Decoder, join: Join) -> None:
         super().__init__(model, rules, decoder)
         self._join = join
         self._window = rules.label_within // timedelta(milliseconds=1)
 
-    def is_due(self, idle: int) -> bool:
+    def is_due(self, times: Times) -> bool:
         oldest = self._join.oldest()
-        return oldest is not None and self._deadline(oldest) < self._clock + idle
+        until = min(self._clock + times.idle, times.horizon)
+        return oldest is not None and self._deadline(oldest) < until
 
     @property
     def _clock(self) -> int:
@@ -50,19 +56,22 @@ class JoiningHandler(Handler):
     def _deadline(self, entry: Entry) -> int:
         return self._join.waits_since(entry) + self._window
 
-    def _begin(self, now: int | None, idle: int) -> None:
-        self._now, self._allowance, self._next_expiry = now, EXPIRIES_PER_STEP, 0
-        self._join.advance(self._clock + idle)
-        if now is not None:
-            self._expire()
+    def _begin(self, times: Times | None) -> None:
+        self._times, self._allowance, self._next_expiry = times, EXPIRIES_PER_STEP, 0
+        if times:
+            self._join.advance(self._clock + times.idle)
+
+    def _end(self) -> None:
+        if self._times:
+            self._expire(min(self._clock, self._times.horizon))
 
     def _handle(self, record: Record) -> None:
-        summary, now = self._join.summary, self._now
-        if now is not None and record.timestamp > summary.clock:
-            self._join.advance(min(time_of(record, now), now))
         self._allowance += 1
-        if summary.clock > self._next_expiry and now is not None:
-            self._expire()
+        if times := self._times:
+            moment = min(time_of(record, times.now), times.now)
+            self._join.advance(moment)
+            if moment > self._next_expiry:
+                self._expire(min(moment, times.horizon))
         fields = self._decoder.fields(record)
         example, identity = self._example(fields), self._identity(record, fields)
         if record.topic == self._rules.labels_topic:
@@ -121,11 +130,11 @@ class JoiningHandler(Handler):
             self._join.mark_labelled(identity, event, msgspec.json.encode((label.y, label.w)))
             self._outcome.note_label(self._place)
 
-    def _expire(self) -> None:
-        while self._allowance:
+    def _expire(self, until: int) -> None:
+        while self._allowance and self._next_expiry < until:
             oldest = self._join.oldest()
             self._next_expiry = self._deadline(oldest) if oldest else self._clock + self._window
-            if oldest is None or self._clock <= self._next_expiry:
+            if oldest is None or until <= self._next_expiry:
                 return
             self._end_wait(oldest, "the label found no event within --label-within")
             self._join.remove_oldest(oldest)

@@ -26,6 +26,7 @@ from streamkde.kafka.services.service import Service
 from streamkde.kafka.services.takeover import Takeover
 from streamkde.kafka.services.watch import LearningWatch
 from streamkde.kafka.state.checkpoint import Checkpoint, Codec, Serializer
+from streamkde.kafka.state.journal import Times
 from streamkde.kafka.state.recovery import Recovery
 from streamkde.kafka.state.saves import Saves
 
@@ -86,15 +87,17 @@ class Learner(Service):
         self._reader = clients.enter_context(Reader(cluster, shard.offsets))
         self._order = TimeOrder(partitions, cluster.settings["max_poll_records"])
         self._behind: set[Partition] = set()
-        self._busy_at = time.monotonic()
+        self._busy_at, self._is_due = time.monotonic(), False
         self.status.observe(self.model, shard.join)
         log.info("learning from %s, partitions %s", job.topic, takeover.journal.shard)
 
     def _work(self) -> bool:
         reader, order, shard, handler = self._reader, self._order, self._shard, self._handler
         reader.hold(order.full())
-        order.add(reader.poll(wait=not (order.can_take(self._behind) or handler.is_due(0))))
+        fetched = reader.poll(wait=not (order.can_take(self._behind) or self._is_due))
         self._behind, now = reader.behind(self._topics), wall_clock()
+        order.add(fetched, now)
+        order.note_read(reader.finished(), self._ends_asked_at)
         records, runs = order.take(self._behind, now)
         offsets = shard.offsets | order.positions(reader.positions)
         lag = self.status.lag = reader.lag(offsets)
@@ -103,19 +106,19 @@ class Learner(Service):
         if records or lag != 0:
             self._busy_at = time.monotonic()
         idle = int(1000 * max(self._checked_at - self._busy_at, 0))
-        if records or offsets != shard.offsets or handler.is_due(idle):
-            self._step(records, runs, offsets, now, idle)
+        times = Times(now, idle, order.horizon(now))
+        if records or offsets != shard.offsets or handler.is_due(times):
+            self._step(records, runs, offsets, times)
             self._busy_at += idle / 1000
         if shard.needs_save(self.job.save_every):
             shard.save()
         self.status.saved_at = shard.saved_at
-        return lag == 0 and not handler.is_due(0)
+        self._is_due = handler.is_due(Times(now, 0, times.horizon))
+        return lag == 0 and not self._is_due
 
-    def _step(
-        self, records: list[Record], runs: Fetched, offsets: Offsets, now: int, idle: int
-    ) -> None:
+    def _step(self, records: list[Record], runs: Fetched, offsets: Offsets, times: Times) -> None:
         # 1. Predict and learn. From here until the commit, the model is ahead of the journal.
-        outcome = self._handler.handle(records, now, idle)
+        outcome = self._handler.handle(records, times)
 
         # 2. Stop now, with nothing spent, if the input is of no use.
         self._check_usable(records, outcome)
@@ -124,12 +127,13 @@ class Learner(Service):
             raise ServiceError(f"{self._learning.warning}; correct it, or go on with --force")
 
         # 3. Commit. The model and the journal agree again, so the model may be saved.
-        self._shard.commit_step(runs, offsets, self._results(outcome), now, idle)
+        self._shard.commit_step(runs, offsets, self._results(outcome), times)
         self.status.count(len(records), outcome)
         self.status.observe(self.model, self._shard.join)
         self.status.warn(self._learning.warning, self._learning.unlearned)
 
     def _check(self) -> None:
+        self._ends_asked_at = wall_clock()
         super()._check()
         self._shard.commit_offsets()
         if not self._shard.saves.is_intact():

@@ -33,11 +33,25 @@ class TimeOrder:
 
     def __init__(self, partitions: Iterable[Partition], limit: int) -> None:
         self._held: Fetched = {partition: [] for partition in partitions}
+        self._read_until = dict.fromkeys(self._held, 0)
         self._limit = limit
 
-    def add(self, fetched: Fetched) -> None:
+    def add(self, fetched: Fetched, now: int) -> None:
         for partition, records in fetched.items():
             self._held[partition] += records
+            self.note_read([partition], time_of(records[-1], now))
+
+    def note_read(self, partitions: Iterable[Partition], until: int) -> None:
+        """All that these partitions held at the time `until` has been added."""
+        for partition in partitions:
+            self._read_until[partition] = max(self._read_until[partition], until)
+
+    def horizon(self, now: int) -> int:
+        """The time up to which the records of every partition are known to have been taken."""
+        return min(
+            time_of(run[0], now) if run else self._read_until[partition]
+            for partition, run in self._held.items()
+        )
 
     def can_take(self, behind: Collection[Partition]) -> bool:
         """`behind` are the partitions that have more records at the broker."""

@@ -55,8 +55,8 @@ def relearn(steps: list[Step], handler: Handler, cluster: Cluster, tick: Callabl
         log.info("relearning %d records since the last save", count)
     for step, runs in reread(steps, cluster, note_loss):
         tick()
-        records = itertools.chain(*runs) if step.now is None else ordering.merge(runs, step.now)
-        handler.handle(records, step.now, step.idle)
+        times = step.times
+        handler.handle(ordering.merge(runs, times.now) if times else itertools.chain(*runs), times)
     for partition, records_lost in lost.items():
         log.warning(
             "the model goes on without %d records of %s: they were answered after its last save, "

@@ -66,17 +66,24 @@ class Place(msgspec.Struct):
         return type(self)(self.lineage, self.step + 1, topic_ids, listed)
 
 
+class Times(msgspec.Struct):
+    """All that a step knows of time besides its records' timestamps, in milliseconds."""
+
+    now: int  # the wall clock
+    idle: int  # how long the join's clock ran on for want of records
+    horizon: int  # up to when every partition had been read; no wait ends later than that
+
+
 class Step(msgspec.Struct):
     """The records of one transaction, and the place that they led to.
 
-    They were handled in the order of their times, as `ordering.merge` gives it at the wall clock's
-    `now`. Without `now`, as at a start and in release 0.1, no time passed and spans were not mixed.
+    They were handled in the order of their times, as `ordering.merge` gives it. Without `times`, as
+    at a start and in release 0.1, no time passed and spans were not mixed.
     """
 
     spans: list[Span]
     place: Place
-    now: int | None = None  # milliseconds since 1970
-    idle: int = 0  # milliseconds that the join's clock ran on for want of records
+    times: Times | None = None
 
 
 class History:

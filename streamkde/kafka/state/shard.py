@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from streamkde.kafka.client import Fetched, Message, Offsets, Topic, Writer
 from streamkde.kafka.join import Changelog, Join
 from streamkde.kafka.state.checkpoint import Checkpoint
-from streamkde.kafka.state.journal import SLOTS, Journal, Place, Span, Step
+from streamkde.kafka.state.journal import SLOTS, Journal, Place, Span, Step, Times
 from streamkde.kafka.state.saves import Saves
 
 # Half of the journal's slots, so that the save before the last can still be brought up to date.
@@ -39,15 +39,14 @@ class Shard:
         runs: Fetched,
         offsets: Offsets,
         results: Iterable[Message] = (),
-        now: int | None = None,
-        idle: int = 0,
+        times: Times | None = None,
     ) -> None:
         """Publish the `results` of `runs` together with the step that accounts for them."""
         spans = [
             Span(each.topic, each.partition, run[0].offset, run[-1].offset + 1, len(run))
             for each, run in runs.items()
         ]
-        step = Step(spans, self.place.after(self.inputs, offsets), now, idle)
+        step = Step(spans, self.place.after(self.inputs, offsets), times)
         self.writer.commit([self.journal.record(step), *results])
         self.place, self.offsets = step.place, offsets
         self.unsaved_steps += 1

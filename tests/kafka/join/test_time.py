@@ -1,12 +1,14 @@
 """The join goes by the records' times: in backlogs, at expiry, and when nothing comes."""
 
+import json
 import time
 from collections import Counter
 from datetime import timedelta
 
 import pytest
 
-from tests.kafka.lab import DAY, label_counts, make_rows, wait_until, without
+from streamkde.kafka.client import Partition, Reader
+from tests.kafka.lab import DAY, PATIENCE, label_counts, make_rows, wait_until, without
 
 LONG_AGO = int(1000 * time.time()) - 400 * DAY
 ROWS = make_rows(6000)
@@ -45,7 +47,7 @@ def test_no_count_or_size_bounds_the_join(lab, options, monkeypatch):
     lab.cluster.settings["max_poll_records"] = 100
     lab.send([{**event, "padding": "x" * 1000} for event in EVENTS[:1500]])
     lab.send(LABELS[:1500], lab.labels)
-    learner = lab.learn(waiting_room=10, save_every=600, **options)
+    learner = lab.learn(save_every=600, **options)
     assert learner.model.class_counts == label_counts(ROWS[:1500])
     assert sum(record.key == b"summary" for record in lab.records(f"{lab.group}.join")) > 4
 
@@ -98,6 +100,49 @@ def test_events_expire_although_nothing_more_comes(lab, options):
     wait_until(lambda: learner.status.default_labels == 10)
     assert learner.model.class_counts == {False: 10}
     assert "10 learned (10 by default)" in learner.status.line()
+
+
+def test_a_label_in_an_open_transaction_is_waited_for(lab, options):
+    lab.send(EVENTS[:2], at=LONG_AGO)
+    with lab.producer(transactional_id=lab.name) as producer:
+        producer.init_transactions()
+        producer.begin_transaction()
+        label = json.dumps(LABELS[0]).encode()
+        producer.send(lab.labels, label, timestamp_ms=LONG_AGO + DAY).get(PATIENCE)
+        lab.send(EVENTS[2:3], at=LONG_AGO + 8 * DAY)
+        learner = lab.learner(default_label="silent", **options)
+        lab.start(learner)
+        wait_until(lambda: learner.status.records == 3)  # events are answered meanwhile
+        producer.commit_transaction()
+    wait_until(lambda: learner.status.learned == 2)
+    assert learner.model.class_counts == {ROWS[0]["label"]: 1, "silent": 1}
+
+
+def test_labels_on_a_slow_broker_are_waited_for(lab, options, monkeypatch):
+    """Events run past the first one's time before the learner hears that labels have come."""
+    slow, hold = [Partition(lab.labels, number) for number in range(2)], Reader.hold
+    monkeypatch.setattr(Reader, "hold", lambda reader, full: hold(reader, [*full, *slow]))
+    monkeypatch.setattr("streamkde.kafka.services.service.CHECK_SECONDS", 3600)
+    learner = lab.learner(label_within=timedelta(seconds=1), default_label="silent", **options)
+    learner._finish = lambda: None
+    running = lab.start(learner)
+    lab.send(EVENTS[:1], at=LONG_AGO)
+    wait_until(lambda: learner.status.records == 1)
+
+    now = int(1000 * time.time())
+    lab.send(EVENTS[1:2], at=now)
+    lab.send(LABELS[1:2], lab.labels, at=now + 100)
+    time.sleep(1.1)
+    lab.send(EVENTS[2:3])
+    wait_until(lambda: learner.status.records == 3)
+    slow.clear()
+    monkeypatch.setattr("streamkde.kafka.services.service.CHECK_SECONDS", 0.1)
+    wait_until(lambda: learner.status.learned == 3)
+    learner.stop()
+    running.result(PATIENCE)
+    expected = {"silent": 2, ROWS[1]["label"]: 1}
+    assert learner.model.class_counts == expected
+    assert lab.learn(**options).model.class_counts == expected  # and so does the journal
 
 
 def test_a_time_far_in_the_future_expires_nothing(lab, options):
