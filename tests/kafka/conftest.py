@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from kafka.cluster import ClusterMetadata
 
 from tests.kafka.lab import Lab
 from tools.broker import HOST, Broker, free_port, missing_tools
@@ -67,7 +68,12 @@ def java_and_maven():
 @pytest.fixture(scope="session")
 def broker(java_and_maven, secure):
     settings = {**secure.settings(), "log.cleaner.backoff.ms": 500}
-    with Broker(settings=settings, listener=f"SASL_SSL://{secure.address}") as running:
+    with (
+        Broker(settings=settings, listener=f"SASL_SSL://{secure.address}") as running,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        # Each of the lab's own clients would wait 100 ms before it first looks up a topic.
+        patch.setitem(ClusterMetadata.DEFAULT_CONFIG, "retry_backoff_ms", 5)
         yield running
 
 

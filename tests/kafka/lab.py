@@ -25,6 +25,8 @@ from tools.broker import HOST
 
 PATIENCE = 120  # seconds; only a failing test waits this long
 CLIENT = {"retry_backoff_ms": 10, "reconnect_backoff_max_ms": 500}
+# Services in this process handle a few rows each, and would mostly wait for more, or to try again.
+HASTY = {"retry_backoff_ms": 5, "fetch_max_wait_ms": 10}
 SHORT_LEASE = {"session_timeout_ms": 1500, "heartbeat_interval_ms": 200}
 DAY = 86_400_000  # milliseconds
 
@@ -158,7 +160,7 @@ class Lab(contextlib.ExitStack):
     def __init__(self, address, folder):
         super().__init__()
         self.address, self.folder = address, folder
-        self.cluster = Cluster(address)
+        self.cluster = Cluster(address, HASTY)
         self.name = uuid.uuid4().hex[:8]
         self.events, self.labels = f"{self.name}-events", f"{self.name}-labels"
         self.output = f"{self.name}-predictions"

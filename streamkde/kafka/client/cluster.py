@@ -69,8 +69,10 @@ class Cluster:
 
             def network(**config: Any) -> KafkaNetClient:
                 opened = on_failure.enter_context(contextlib.closing(KafkaNetClient(**config)))
-                # The client forgets to pass this setting on, and would revive a deleted topic.
-                opened.cluster.config["allow_auto_create_topics"] = False
+                # The client forgets to pass these settings on. It would revive a deleted topic,
+                # and wait 100 ms before it first looks one up.
+                for name in ("allow_auto_create_topics", "retry_backoff_ms"):
+                    opened.cluster.config[name] = self.settings[name]
                 return opened
 
             try:
