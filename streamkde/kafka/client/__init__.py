@@ -7,10 +7,10 @@ from kafka.errors import KafkaError
 from streamkde.kafka.client.cluster import Cluster
 from streamkde.kafka.client.config import read_config
 from streamkde.kafka.client.member import Member
-from streamkde.kafka.client.queueing import Headers, Message
 from streamkde.kafka.client.reader import Fetched, Offsets, Reader, Record, read_range
 from streamkde.kafka.client.sender import Sender
 from streamkde.kafka.client.topics import Topic, Topics
+from streamkde.kafka.client.wire import Headers, Message
 from streamkde.kafka.client.writer import Writer, partition_of
 
 # Trying again cures none of these. After any other error of the client, a service starts over.

@@ -5,14 +5,14 @@ learning a record. Here only a batch's first message takes that way. A batch arr
 whole, so that message's future speaks for the others.
 """
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 from kafka import KafkaProducer, TopicPartition
 from kafka.producer.future import FutureRecordMetadata
 
-Headers = Sequence[tuple[str, bytes | None]]
-Message = tuple[str, int, bytes | None, bytes | None, Headers]  # topic, partition, key, value
+from streamkde.kafka.client.wire import Message, fill_batch
 
 
 class Queue:
@@ -24,23 +24,28 @@ class Queue:
 
     def put(self, messages: Iterable[Message]) -> list[FutureRecordMetadata]:
         """Returns futures that all succeed only if all messages arrive. The list may grow."""
-        futures = self._futures = []
-        queues: dict[tuple[str, int], Any] = {}
-        for topic, partition, key, value, given in messages:
-            # The client fails on a header whose value is null.
-            headers = [(name, content or b"") for name, content in given] if given else []
-            if queue := queues.get((topic, partition)):
-                lock, batches = queue
-                with lock:
-                    if batches and batches[-1].records.append(None, key, value, headers):
-                        continue
-            futures.append(self._producer.send(topic, value, key, headers, partition))
-            if not futures[-1].failed():
-                queues[topic, partition] = self._queue_of(TopicPartition(topic, partition))
-        return futures
+        self._futures = []
+        runs: dict[tuple[str, int], list[Message]] = defaultdict(list)
+        for message in messages:
+            runs[message[:2]].append(message)
+        for destination, run in runs.items():
+            self._put_run(TopicPartition(*destination), run)
+        return self._futures
 
-    def _queue_of(self, partition: TopicPartition) -> tuple[Any, Any]:
-        return self._accumulator._tp_lock(partition), self._accumulator._batches[partition]
+    def _put_run(self, destination: TopicPartition, run: list[Message]) -> None:
+        done = 0
+        while done < len(run):
+            topic, partition, key, value, given = run[done]
+            # The client fails on a header whose value is null.
+            headers = [(name, content or b"") for name, content in given]
+            future = self._producer.send(topic, value, key, headers, partition)
+            self._futures.append(future)
+            if future.failed():
+                return
+            done += 1
+            with self._accumulator._tp_lock(destination):
+                if batches := self._accumulator._batches[destination]:
+                    done = fill_batch(batches[-1].records, run, done)
 
     def _split_with_futures(self, batch: Any, now: float | None = None) -> int:
         """The client splits a batch that is too large for its topic. Each part then needs them."""

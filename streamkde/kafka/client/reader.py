@@ -10,8 +10,8 @@ from kafka import TopicPartition
 from kafka.errors import KafkaTimeoutError, NoOffsetForPartitionError
 
 from streamkde.kafka.client.cluster import Cluster
-from streamkde.kafka.client.queueing import Headers
 from streamkde.kafka.client.topics import Topics
+from streamkde.kafka.client.wire import Headers
 
 POLL_MS = 100
 # Longer than a killed process can keep a transaction open: its timeout, and the broker's sweep.

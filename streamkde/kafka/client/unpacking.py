@@ -7,24 +7,12 @@ spends much of its time on sizes, checksums and deserializers that nothing here 
 from collections.abc import Iterator
 from typing import Any
 
-import msgspec
 from kafka import TopicPartition
 from kafka.consumer.fetcher import Fetcher
 from kafka.errors import CorruptRecordError
 from kafka.protocol.consumer import IsolationLevel
 
-from streamkde.kafka.client.queueing import Headers
-
-
-class FetchedRecord(msgspec.Struct, gc=False):
-    topic: str
-    partition: int
-    offset: int
-    timestamp: int
-    key: bytes | None
-    value: bytes | None
-    headers: Headers
-    leader_epoch: int  # for the client's iterator
+from streamkde.kafka.client.wire import FetchedRecord, read_batch
 
 
 class PartitionRecords(Fetcher.PartitionRecords):
@@ -38,11 +26,10 @@ class PartitionRecords(Fetcher.PartitionRecords):
             self.bytes_read += batch.size_in_bytes
             is_modern = batch.magic >= 2  # older batches know nothing of transactions
             if not (is_modern and self._is_hidden(batch)):
-                for record in batch:
-                    offset, timestamp = record.offset, record.timestamp or 0
-                    self.next_fetch_offset = offset + 1
-                    content = record.key, record.value, record.headers, self.leader_epoch
-                    yield FetchedRecord(topic, partition, offset, timestamp, *content)
+                read = read_batch if is_modern else _read_old_batch
+                for record in read(batch, topic, partition):
+                    self.next_fetch_offset = record.offset + 1
+                    yield record
             if is_modern:  # compaction may have removed its last records
                 self.next_fetch_offset = batch.next_offset
         self.drain()
@@ -56,3 +43,10 @@ class PartitionRecords(Fetcher.PartitionRecords):
         if batch.is_control_batch and any(marker.abort for marker in batch):
             self.aborted_producer_ids.discard(batch.producer_id)
         return batch.is_control_batch or self._is_batch_aborted(batch)
+
+
+def _read_old_batch(batch: Any, topic: str, partition: int) -> list[FetchedRecord]:
+    return [
+        FetchedRecord(topic, partition, old.offset, old.timestamp or 0, old.key, old.value, (), -1)
+        for old in batch
+    ]

@@ -12,7 +12,8 @@ from kafka.partitioner import murmur2
 from kafka.structs import ConsumerGroupMetadata
 
 from streamkde.kafka.client.cluster import Cluster
-from streamkde.kafka.client.queueing import Message, Queue
+from streamkde.kafka.client.queueing import Queue
+from streamkde.kafka.client.wire import Message
 
 
 class Writer:
