@@ -5,11 +5,13 @@ import subprocess
 import urllib.request
 
 import pytest
+import typer
 from kafka import TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
 import streamkde
 from streamkde import densities
+from streamkde.cli.kafka import commands
 from streamkde.kafka import ServiceError, load, produce
 from tests.kafka.lab import assert_same_model, make_rows, trained, wait_until
 from tools.broker import free_port
@@ -162,6 +164,27 @@ def test_options_from_the_environment_and_a_log_in_json(lab, monkeypatch):
     assert mistaken.exit_code() == 1
     assert json.loads(mistaken.log)["level"] == "error"
     assert "soon" in json.loads(mistaken.log)["message"]
+
+
+@pytest.mark.parametrize("name", ["produce", "consume", "serve"])
+def test_every_option_has_a_variable(name):
+    parameters = typer.main.get_command(commands).commands[name].params
+    variables = {each.opts[0]: each.envvar for each in parameters if each.opts[0].startswith("--")}
+    assert variables["--bootstrap-servers"] == "STREAMKDE_BOOTSTRAP_SERVERS"
+    assert all(variables.values())
+    assert len(set(variables.values())) == len(variables)
+
+
+def test_the_waiting_room_of_release_0_1_drops_nothing_and_gets_a_warning(lab):
+    lab.create(lab.events)
+    lab.create(lab.labels)
+    lab.send([{"id": number, "size": number} for number in range(20)])
+    lab.send([{"id": number, "label": number % 2} for number in range(20)], lab.labels)
+    join = ["--id", "id", "--labels-topic", lab.labels, "--waiting-room", 1]
+    learner = lab.consume(*join, "--stop-at-end")
+    learner.succeeds()
+    assert "--waiting-room has no effect" in learner.log
+    assert lab.saved().rows == 20
 
 
 def test_the_file_commands_take_a_model_topic(lab, monkeypatch):
