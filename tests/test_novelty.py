@@ -22,6 +22,7 @@ def payments(rows, seed=0):
         yield {
             "items": items,
             "amount": 1000 * (items + rng.normal()),
+            "retries": 0,
             "country": str(rng.choice(["PL", "DE", "FR"])),
             "note": " ".join(rng.choice(WORDS, 9)),
         }
@@ -55,8 +56,11 @@ def test_rivers_checks_pass_with_nothing_skipped(monkeypatch):
         {"items": 35.0, "amount": 65_000.0},
         {"country": "XX"},
         {"note": "urgent wire transfer needed to claim your lottery prize now"},
+        {"retries": 1},
+        {"items": None},
+        {"items": "many"},
     ],
-    ids=["far out", "each usual alone", "a new category", "new words"],
+    ids=str,
 )
 def test_each_kind_of_oddity_stands_out(detector, oddity):
     usual = list(payments(200, seed=1))
@@ -71,6 +75,30 @@ def test_it_is_ahead_of_half_space_trees_on_the_shuttle_data():
     limits = {name: (column.min(), column.max()) for name, column in pd.DataFrame(rows).items()}
     theirs = scored(anomaly.HalfSpaceTrees(limits=limits, seed=0), rows)
     assert roc_auc_score(labels, scored(NoveltyDetector(), rows)) > roc_auc_score(labels, theirs)
+
+
+def test_anomalies_that_are_alike_do_not_hide_each_other():
+    rng = np.random.default_rng(0)
+    is_odd = rng.random(3000) < 0.05
+    X = np.where(is_odd[:, None], rng.normal(5, 0.3, (3000, 3)), rng.normal(size=(3000, 3)))
+    scores = scored(NoveltyDetector(), pd.DataFrame(X).to_dict("records"))
+    assert roc_auc_score(is_odd[1000:], scores[1000:]) > 0.9
+
+
+def test_an_early_anomaly_stands_out():
+    rows = list(payments(40))
+    rows[20]["amount"] *= 10
+    scores = scored(NoveltyDetector(), rows)
+    assert scores[20] > 0.8 and scores[20] > max(scores[:20])
+
+
+@pytest.mark.parametrize("q", [0.9, 0.99])
+def test_a_filter_does_not_lock_the_first_rows_out(q):
+    for seed in range(10):
+        guard = anomaly.QuantileFilter(NoveltyDetector(), q=q)
+        for x in payments(200, seed):
+            guard.learn_one(x)
+        assert guard.anomaly_detector._classifier.rows > 150 * q
 
 
 def test_in_a_quantile_filter():
