@@ -42,7 +42,6 @@ LABEL = {"id": "long", "label": "string"}
 STAMPED_ON_ARRIVAL = {"message.timestamp.type": "LogAppendTime"}
 RATE = 200  # events a second
 LABEL_DELAY_SECONDS = 1.5  # by the clock, so that a slow machine does not make labels too late
-LABEL_WITHIN_SECONDS = 8
 TAKEOVER_SECONDS = 30
 PATIENCE_SECONDS = 240
 
@@ -87,10 +86,10 @@ class Feed(threading.Thread):
             send_label(label_record)
         assert self._producer.flush(PATIENCE_SECONDS) == 0
 
-    def too_late(self) -> set[int]:
-        """The ids whose event and label reached the broker further apart than the wait."""
+    def too_late(self, within: float) -> set[int]:
+        """The ids whose event and label reached the broker more than `within` seconds apart."""
         events, labels = self._arrivals["events"], self._arrivals["labels"]
-        return {n for n in labels if abs(labels[n] - events[n]) > 1000 * LABEL_WITHIN_SECONDS}
+        return {n for n in labels if abs(labels[n] - events[n]) > 1000 * within}
 
     def weights(self, dropped: Collection[int]) -> Counter[str]:
         """What should be learned of each class, if the labels of these ids were dropped."""
@@ -207,7 +206,9 @@ def dropped_labels(cluster: Cluster, topic: str) -> set[int]:
     return {int(letter.key or b"") for letter in read_range(cluster, partition, 0, end)}
 
 
-def soak(address: str, registry: str, folder: Path, kills: int, lease: float = 10) -> list[float]:
+def soak(
+    address: str, registry: str, folder: Path, kills: int, lease: float = 10, within: int = 8
+) -> list[float]:
     """Raises AssertionError if the promise is broken. Returns the times of the takeovers."""
     name, cluster, config = f"soak-{uuid.uuid4().hex[:8]}", Cluster(address), folder / "client.toml"
     config.write_text(f"session_timeout_ms = {1000 * lease:.0f}")
@@ -216,7 +217,7 @@ def soak(address: str, registry: str, folder: Path, kills: int, lease: float = 1
             Topics(admin).ensure(f"{name}.{kind}", partitions, STAMPED_ON_ARRIVAL)
     arguments = f"""--bootstrap-servers {address} --schema-registry {registry} --group {name}
         --topic {name}.events --labels-topic {name}.labels --output {name}.predictions --id id
-        --target label --weight weight --label-within {LABEL_WITHIN_SECONDS}s --default-label silent
+        --target label --weight weight --label-within {within}s --default-label silent
         """.split()
     replicas = [Replica(folder / each, [*arguments, "--config", str(config)]) for each in "ab"]
     feed, results = Feed(address, registry, name), Results(address, f"{name}.predictions")
@@ -240,7 +241,8 @@ def soak(address: str, registry: str, folder: Path, kills: int, lease: float = 1
     model = load(cluster, f"{name}.model")
     assert results.answers == Counter(range(feed.sent)), "an event has not exactly one prediction"
     assert model.rows == feed.sent, f"{model.rows} rows learned, of {feed.sent}"
-    late, dropped = feed.too_late(), dropped_labels(cluster, f"{name}.predictions.dead-letters")
+    late = feed.too_late(within)
+    dropped = dropped_labels(cluster, f"{name}.predictions.dead-letters")
     assert dropped <= late, f"{len(dropped - late)} labels came in time, and were dropped"
     weights = feed.weights(dropped)
     assert model.class_counts == weights, f"{model.class_counts} is not {weights}"

@@ -25,8 +25,9 @@ from tools.broker import Broker
 TICKETS, RATE, LABEL_DELAY = 1500, 300, 200  # the delay is in tickets
 CONSUME = (
     "consume --topic tickets --labels-topic resolved --id id --target team --output routes "
-    "--model kafka:model --top 1"
+    "--model kafka:model --top 1 --config client.toml"
 )
+CONFIG = "session_timeout_ms = 4000"  # how long a standby waits for a heartbeat; by default 10 s
 SERVE = "serve --topic queries --output answers --model kafka:model --stop-at-end"
 QUERY = {"text": "Why is there a second charge on my card?", "plan": "free"}
 PATIENCE_MS = 180_000
@@ -49,6 +50,7 @@ def ticket(number: int, rng: random.Random) -> tuple[dict, dict]:
 
 def main(cleanup: contextlib.ExitStack) -> None:
     folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+    (folder / "client.toml").write_text(CONFIG)
     print("Starting Apache Kafka...", flush=True)
     address = cleanup.enter_context(Broker()).address
     with Cluster(address).admin() as admin:

@@ -39,6 +39,7 @@ ONE_NODE = {
     "transaction.state.log.min.isr": 1,
     "transaction.state.log.num.partitions": 2,
     "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
+    "broker.heartbeat.interval.ms": 500,
     "group.initial.rebalance.delay.ms": 0,
     "log.cleaner.dedupe.buffer.size": 8 << 20,
 }

@@ -67,7 +67,12 @@ def java_and_maven():
 
 @pytest.fixture(scope="session")
 def broker(java_and_maven, secure):
-    settings = {**secure.settings(), "log.cleaner.backoff.ms": 500}
+    settings = {
+        **secure.settings(),
+        "log.cleaner.backoff.ms": 500,
+        "broker.session.timeout.ms": 4000,  # a killed broker cannot come back any sooner
+        "group.min.session.timeout.ms": 1000,
+    }
     with (
         Broker(settings=settings, listener=f"SASL_SSL://{secure.address}") as running,
         pytest.MonkeyPatch.context() as patch,
@@ -95,6 +100,8 @@ def login(secure, broker):
 
 
 @pytest.fixture
-def lab(broker, tmp_path):
+def lab(broker, tmp_path, monkeypatch):
+    for pause in ("service.CHECK_SECONDS", "service.RETRY_SECONDS", "server.REFRESH_SECONDS"):
+        monkeypatch.setattr(f"streamkde.kafka.services.{pause}", 0.3)
     with Lab(broker.address, tmp_path) as opened:
         yield opened

@@ -73,7 +73,7 @@ def test_kills_on_several_partitions_keep_the_order_of_learning(lab):
 
 
 def test_a_short_soak_with_late_labels_avro_and_a_standby(lab, registry):
-    assert len(soak(lab.address, registry, lab.folder, kills=5, lease=2.5)) == 2
+    assert len(soak(lab.address, registry, lab.folder, kills=5, lease=2.5, within=3)) == 2
 
 
 def test_a_frozen_learner_wakes_to_find_itself_displaced_and_stands_by(lab):

@@ -91,7 +91,7 @@ def test_servers_that_die_freeze_and_stop(lab):
     trained(ROWS).save(lab.model)
     lab.create(lab.events, partitions=4)
     config = lab.folder / "client.toml"
-    config.write_text("session_timeout_ms = 6000\ntransaction_timeout_ms = 5000")
+    config.write_text("session_timeout_ms = 3000\ntransaction_timeout_ms = 3000")
     with stream(lab) as fed:
         killed, frozen, last = (lab.serve("--config", config) for _ in range(3))
         wait_until(lambda: members(lab) == 3)

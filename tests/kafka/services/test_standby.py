@@ -16,6 +16,7 @@ ROWS = make_rows(100)
 def first(lab):
     lab.create(lab.events)
     lab.send(ROWS[:50])
+    lab.cluster.settings["heartbeat_interval_ms"] = 200
     learner = lab.learner()
     learner.running = lab.start(learner)
     wait_until(lambda: learner.status.records == 50)
@@ -44,8 +45,8 @@ def test_a_second_replica_stands_by_and_takes_over_without_a_shared_disk(lab, fi
 
 
 def test_a_replica_that_starts_slowly_displaces_nobody(lab, first, monkeypatch):
-    monkeypatch.setattr("streamkde.kafka.services.models.warm_up", lambda *_, **__: time.sleep(5))
-    lab.cluster.settings["session_timeout_ms"] = 4000
+    monkeypatch.setattr("streamkde.kafka.services.models.warm_up", lambda *_, **__: time.sleep(3))
+    lab.cluster.settings["session_timeout_ms"] = 2400
     second = lab.learner()
     lab.start(second)
     wait_until(lambda: second.status.standby or second.status.running)

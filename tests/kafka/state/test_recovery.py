@@ -294,6 +294,7 @@ def test_a_change_of_leader(started, broker):
 def test_an_outage_is_reported_and_outlasted(started, broker, caplog):
     caplog.set_level(logging.INFO, "streamkde")
     started.cluster.settings |= {"request_timeout_ms": 3000, "bootstrap_timeout_ms": 2000}
+    started.cluster.settings |= {"max_block_ms": 3000, **SHORT_LEASE}
     learner, server = started.learner(), started.server(output=f"{started.name}-served")
     for service in (learner, server):
         started.start(service)
