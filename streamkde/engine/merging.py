@@ -1,7 +1,7 @@
 """Merges models.
 
-Mature ones are given the same features, classes and scales, and then added up. The rows that young
-pools still hold (transcript.py) are mixed, and learned on top.
+Mature ones are given the same features, classes and scales, added up, and tuned together
+(rehearsal.py). The rows that young pools still hold (transcript.py) are mixed, and learned on top.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ from streamkde.densities.shared.settings import arguments
 from streamkde.engine import transcript
 from streamkde.engine.lineage import Ancestry, Lineage
 from streamkde.engine.model import Model
+from streamkde.engine.rehearsal import Rehearsal, columns
 from streamkde.engine.transcript import Lessons
 from streamkde.schema import cells, limits
 from streamkde.schema.declarations import Declarations
@@ -37,6 +38,7 @@ class Merger:
         self.names: dict[int, Hashable] = {}
         self.young: list[Lessons] = []
         self.mature: Model | None = None
+        self.rehearsal = Rehearsal()
         self.first: Model | None = None  # the first with rows, if any has
         self.declared = Declarations()
         self.count = 0  # of the models with rows
@@ -52,6 +54,7 @@ class Merger:
         if (words := model.driver.transcript.saved()) is not None:
             self.young.append(Lessons(words, model.labels.live))
         elif model.space.rows:
+            self.rehearsal.add(model, self.mature)
             self.mature = _add_up(self.mature, model) if self.mature else model
 
     def finish(self) -> Model:
@@ -62,6 +65,7 @@ class Merger:
         merged.fields.declared = self.declared
         merged.declare({}, in_any_case=False)
         merged.lineage = Lineage([])
+        self.rehearsal.tune(merged)
         for lessons, row in _mixed(self.young):
             merged.learn(*lessons.read(row, self.names))
         merged.lineage = self.ancestry.lineage()
@@ -154,10 +158,6 @@ def _add_up(mine: Model, theirs: Model) -> Model:
     return mine
 
 
-def _columns(model: Model) -> list[tuple[object, int]]:
-    return [(model.fields.names[field], aspect) for field, aspect in model.space.columns()]
-
-
 def _widen(model: Model, other: Model) -> None:
     """Add the fields, features and classes that only the other model has."""
     names = [name for name in other.fields.names if name not in model.fields.index]
@@ -165,18 +165,16 @@ def _widen(model: Model, other: Model) -> None:
     if len(model.fields.names) + len(names) > limits.MAX_FEATURES:
         raise ValueError(f"together the models pass the limit of {limits.MAX_FEATURES} features")
     model.labels.check_room(labels)
-    known, index = set(_columns(model)), {n: i for i, n in enumerate([*model.fields.names, *names])}
-    columns = [
-        (index[name], aspect) for name, aspect in _columns(other) if (name, aspect) not in known
-    ]
-    model.layout.add(names, columns, labels)
+    known, index = set(columns(model)), {n: i for i, n in enumerate([*model.fields.names, *names])}
+    new = [(index[name], aspect) for name, aspect in columns(other) if (name, aspect) not in known]
+    model.layout.add(names, new, labels)
 
 
 def _renumber(model: Model, like: Model) -> None:
     """Put a model's arrays in the order of another's fields, features and classes."""
-    feature_of = {column: feature for feature, column in enumerate(_columns(model))}
+    feature_of = {column: feature for feature, column in enumerate(columns(model))}
     model.layout.select(
         np.array([model.fields.index[name] for name in like.fields.names], int),
-        np.array([feature_of[column] for column in _columns(like)], int),
+        np.array([feature_of[column] for column in columns(like)], int),
         np.array([model.labels.index[label] for label in like.labels.live], int),
     )

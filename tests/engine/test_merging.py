@@ -32,6 +32,14 @@ def notes(rows, seed=0):
     return pd.DataFrame({"note": texts, "user": rng.integers(400, size=rows)}), y
 
 
+def tiles(rows, seed=0):
+    """Three classes on a fine board, which only kernels and trees can learn, and a rare fourth."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.random((rows, 3)), columns=list("abc"))
+    y = (np.floor(12 * X.a) + np.floor(12 * X.b)).to_numpy(int) % 3
+    return X, np.where(rng.random(rows) < 0.002, 3, y)
+
+
 def fitted(X, y, density=None):
     model = DensityClassifier(density)
     model.learn_many(X, y)
@@ -71,6 +79,39 @@ def test_so_do_mature_ones(cut):
     parts = shards(X, y, CUTS[cut](X, y, 4))
     assert min(part.rows for part in parts) > MOST_ROWS
     assert held_out_loss(streamkde.merge(parts), *test) < 1.03 * held_out_loss(fitted(X, y), *test)
+
+
+@pytest.fixture(scope="module")
+def one_pass_of_tiles():
+    return held_out_loss(fitted(*tiles(72_000)), *tiles(8000, seed=1))
+
+
+@pytest.mark.parametrize("cut", ["at random", "by value", "unevenly"])
+def test_the_kernels_of_mature_shards_are_tuned_to_each_other(cut, one_pass_of_tiles):
+    (X, y), test, rows = tiles(72_000), tiles(8000, seed=1), np.arange(72_000)
+    cuts = {"at random": rows % 8, "by value": X.a.argsort().argsort().to_numpy() // 9000}
+    parts = shards(X, y, cuts.get(cut, np.minimum(rows // 9000, 4)))
+    assert min(part.rows for part in parts) > MOST_ROWS
+    for merged in map(streamkde.merge, (parts, parts[::-1])):
+        assert held_out_loss(merged, *test) < 1.25 * one_pass_of_tiles
+        assert 0.001 < merged.predict_proba_many(test[0])[3].mean() < 0.004
+        assert merged.class_counts == dict(enumerate(np.bincount(y)))
+        assert merged.change_count <= max(part.change_count for part in parts)
+
+
+def test_mature_shards_with_other_features_classes_and_many_repeats():
+    def stream(rows, seed):
+        rng = np.random.default_rng(seed)
+        X = pd.DataFrame(rng.integers(6, size=(rows, 5)) / 2, columns=list("abcde"))
+        return X, (2 * (X.a + X.b) + (rng.random(rows) < 0.2)).to_numpy(int) % 3
+
+    (X, y), test = stream(45_000, 0), stream(4000, 1)
+    shard_of = np.where(np.arange(len(y)) < 9000, 2, np.minimum(y, 1))
+    X.loc[shard_of == 2, "c"] = np.nan
+    parts = [fitted(X[shard_of == i].dropna(axis=1), y[shard_of == i]) for i in range(3)]
+    assert min(part.rows for part in parts) > MOST_ROWS
+    whole = fitted(X, y)
+    assert held_out_loss(streamkde.merge(parts), *test) < 1.2 * held_out_loss(whole, *test)
 
 
 def test_the_order_of_young_shards_does_not_matter_and_they_are_left_alone():

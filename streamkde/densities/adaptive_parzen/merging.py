@@ -19,14 +19,8 @@ def merge_kernels(estimate: AdaptiveEstimate, other: AdaptiveEstimate, space: Sp
     mine, theirs = estimate.kernels, other.kernels
     rng, share = np.random.default_rng(space.rows), space.other_share
     turn = np.r_[_turns(mine, rng) * share, _turns(theirs, rng) * (1 - share)]
-    both = {
-        name: np.concatenate([getattr(store, name)[: store.size] for store in (mine, theirs)])
-        for name in ("age", "utility", "correction")
-    }
-    chosen = mine.choose_by_class(theirs, -both["age"] if estimate.is_window else -turn)
-    mine.pool_with(theirs, chosen)
-    for name, values in both.items():
-        getattr(mine, name)[: mine.size] = values[chosen]
+    merit = -_joined(mine, theirs, "age") if estimate.is_window else -turn
+    keep_kernels(mine, theirs, mine.choose_by_class(theirs, merit))
 
 
 def _turns(kernels: Kernels, rng: np.random.Generator) -> Array:
@@ -36,3 +30,15 @@ def _turns(kernels: Kernels, rng: np.random.Generator) -> Array:
     """
     by_utility = np.argsort(np.argsort(-kernels.utility[: kernels.size], kind="stable"))
     return np.argsort(np.argsort(np.minimum(rng.permutation(kernels.size), 2 * by_utility)))
+
+
+def keep_kernels(mine: Kernels, theirs: Kernels, chosen: Array) -> None:
+    """Keep the `chosen` ones of one store's kernels followed by another's."""
+    kept = {name: _joined(mine, theirs, name)[chosen] for name in ("age", "utility", "correction")}
+    mine.pool_with(theirs, chosen)
+    for name, values in kept.items():
+        getattr(mine, name)[: mine.size] = values
+
+
+def _joined(mine: Kernels, theirs: Kernels, name: str) -> Array:
+    return np.concatenate([getattr(store, name)[: store.size] for store in (mine, theirs)])
