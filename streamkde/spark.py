@@ -1,15 +1,19 @@
 """Learns from a Spark DataFrame, and scores one. It needs the `spark` extra, on executors too.
 
-A task's model is its output and nothing else, so a task that Spark runs again counts once.
+A task has no effect but its output, so a task that Spark runs again counts once.
+
+What shards have tuned does not quite suit their sum. So each task also hands on a uniform sample of
+rows that it has not learned, and each merge ends by learning some of those.
 """
 
 from __future__ import annotations
 
 import copy
+import io
 import itertools
-import math
 import pickle
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -24,10 +28,9 @@ from streamkde.classifier import DensityClassifier, merge
 from streamkde.engine import batches
 
 FAN_IN = 8  # models that one task merges
-# What shards have tuned does not quite suit their sum. So each task holds back some rows, and the
-# merged model ends by learning those of a few tasks.
-HELD_ROWS, HOLDING_TASKS = 4096, 8
-SHARDS = "place long, is_held boolean, model binary"
+HELD_ROWS = 4096  # by each task that learns
+DRAW = "draw"  # a column of random numbers; the rows with the lowest are held back
+SHARDS = "place long, model binary, held binary"
 SQL_TYPES = {bool: "boolean", int: "long", float: "double", str: "string"}
 ARROW_TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
 
@@ -62,33 +65,17 @@ def fit(
         if name not in df.columns:
             raise ValueError(f"no column is named {name!r}: there are {', '.join(df.columns)}")
     start = DensityClassifier() if model is None else model
-    blank, names = start.clone(), df.columns
-
-    def fitted(tables: Iterable[pa.Table]) -> DensityClassifier:
-        shard = blank.clone()
-        for table in tables:
-            table = table.rename_columns(names)
-            X = table.drop_columns([name for name in (target, weight) if name])
-            weights = table[weight].to_pylist() if weight else 1.0
-            shard.learn_many(_rows(X), table[target].to_pylist(), weights)
-        return shard
-
-    def learn(partition: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        place, held = _task().partitionId(), list[pa.Table]()
-        for is_held, tables in ((False, _holding_back(partition, held, place)), (True, held)):
-            if (shard := fitted(tables)).rows:
-                yield _shard(place, shard, is_held)
-
+    learner = Learner(start.clone(), df.columns, target, weight)
     labelled = df.where(_column(target).isNotNull()).select(_readable(df))
-    labelled = labelled.toDF(*map(str, range(len(names))))  # mapInArrow trips over dots
-    shards = labelled.mapInArrow(learn, SHARDS).persist()
+    labelled = labelled.toDF(*map(str, range(len(df.columns))))  # mapInArrow trips over dots
+    shards = labelled.mapInArrow(learner.learn_partition, SHARDS).persist()
     try:
-        models = _merge_in_a_tree(shards)
+        last = learner.merge_in_a_tree(shards)
     finally:
         shards.unpersist()
-    if not models:
+    if not last:
         raise ValueError(f"no row has a label in the column {target!r}")
-    return merge(itertools.chain([start], map(pickle.loads, models)), check=False)
+    return learner.join(start, last, held_rows=0)[0]
 
 
 def predict(
@@ -131,6 +118,63 @@ def predict(
     return df.withColumns({prediction: answer.action, probability: answer.proba})
 
 
+@dataclass
+class Learner:
+    """The steps of `fit`. A shard is a row of `SHARDS`."""
+
+    blank: DensityClassifier
+    names: list[str]
+    target: str
+    weight: str | None
+
+    def learn_partition(self, partition: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        place, model, held = _task().partitionId(), self.blank.clone(), None
+        rng = np.random.default_rng(place)
+        for batch in partition:
+            table = pa.table(batch).append_column(DRAW, [rng.random(len(batch))])
+            table = table if held is None else pa.concat_tables([held, table])
+            held = self._learn(model, table, HELD_ROWS)
+        if held:
+            yield _shard(place, model, held)
+
+    def merge_in_a_tree(self, shards: DataFrame) -> list[dict[str, Any]]:
+        """The few shards that are left for the driver."""
+        last = shards.agg(sql.max("place")).collect()[0][0] or 0
+        while last >= FAN_IN:
+            last //= FAN_IN
+            groups = shards.withColumn("place", sql.floor(shards.place / FAN_IN)).groupBy("place")
+            shards = groups.applyInArrow(self._merger(groups=last + 1), SHARDS)
+        return [row.asDict() for row in shards.collect()]
+
+    def _merger(self, groups: int) -> Callable[[pa.Table], pa.Table]:
+        def merge_group(group: pa.Table) -> pa.Table:
+            held_rows = HELD_ROWS * max(FAN_IN // groups, 1)  # the driver gets as many in any case
+            joined = self.join(self.blank, group.to_pylist(), held_rows)
+            return pa.table(_shard(group["place"][0].as_py(), *joined))
+
+        return merge_group
+
+    def join(
+        self, start: DensityClassifier, shards: list[dict[str, Any]], held_rows: int
+    ) -> tuple[DensityClassifier, pa.Table]:
+        """One model of all, and the rows that it has still not learned."""
+        shards = sorted(shards, key=lambda shard: shard["held"])  # however they arrived
+        models = (pickle.loads(shard["model"]) for shard in shards)
+        model = merge(itertools.chain([start], models), check=False)
+        held = pa.concat_tables(pa.ipc.open_stream(shard["held"]).read_all() for shard in shards)
+        # The lowest draws come last: they are a fair sample, whatever the partitions' sizes.
+        return model, self._learn(model, held.sort_by([(DRAW, "descending")]), held_rows)
+
+    def _learn(self, model: DensityClassifier, table: pa.Table, held_rows: int) -> pa.Table:
+        """Learn rows in their order, but for those of the lowest draws, which are returned."""
+        held, others = np.split(np.argsort(table[DRAW].to_numpy()), [held_rows])
+        rows = table.take(np.sort(others)).drop_columns(DRAW).rename_columns(self.names)
+        X = rows.drop_columns([name for name in (self.target, self.weight) if name])
+        weights = rows[self.weight].to_pylist() if self.weight else 1.0
+        model.learn_many(_rows(X), rows[self.target].to_pylist(), weights)
+        return table.take(held)
+
+
 def _task() -> TaskContext:
     task = TaskContext.get()
     assert task is not None
@@ -158,39 +202,12 @@ def _rows(table: pa.Table) -> Any:
     return table.to_pylist(maps_as_pydicts="strict") if has_maps else table
 
 
-def _holding_back(
-    partition: Iterable[pa.RecordBatch], held: list[pa.Table], seed: int
-) -> Iterator[pa.Table]:
-    """All rows but a uniform sample, which is left in `held`."""
-    rng, draws = np.random.default_rng(seed), np.zeros(0)
-    for batch in partition:
-        table = pa.concat_tables([*held, pa.table(batch)])
-        draws = np.concatenate([draws, rng.random(len(batch))])
-        kept, others = np.split(np.argsort(draws), [HELD_ROWS])
-        held[:], draws = [table.take(kept)], draws[kept]
-        yield table.take(np.sort(others))
-
-
-def _shard(place: int, model: DensityClassifier, is_held: bool = False) -> pa.RecordBatch:
+def _shard(place: int, model: DensityClassifier, held: pa.Table) -> pa.RecordBatch:
+    sink = io.BytesIO()
+    with pa.ipc.new_stream(sink, held.schema) as writer:
+        writer.write_table(held)
     content = cloudpickle.dumps(model)
-    return pa.record_batch({"place": [place], "is_held": [is_held], "model": [content]})
-
-
-def _merge_in_a_tree(shards: DataFrame) -> list[bytes]:
-    """The few models that are left for the driver."""
-    places = sorted(row.place for row in shards.where("is_held").select("place").collect())
-    spread = places[:: max(math.ceil(len(places) / HOLDING_TASKS), 1)]
-    is_last = shards.is_held & shards.place.isin(spread)
-    level, last = shards.where(~is_last), max(places, default=0)
-    while last >= FAN_IN:
-        groups = level.withColumn("place", sql.floor(sql.col("place") / FAN_IN)).groupBy("place")
-        level, last = groups.applyInArrow(_merge_group, SHARDS), last // FAN_IN
-    return [row.model for row in sorted(level.union(shards.where(is_last)).collect())]
-
-
-def _merge_group(group: pa.Table) -> pa.Table:
-    models = (pickle.loads(content.as_py()) for content in group.sort_by("model")["model"])
-    return pa.table(_shard(group["place"][0].as_py(), merge(models, check=False)))
+    return pa.record_batch({"place": [place], "model": [content], "held": [sink.getvalue()]})
 
 
 def _type_of(labels: Iterable[Any]) -> type:
