@@ -1,6 +1,6 @@
 """Log-loss of merged shards over that of one pass, on held-out rows of shuffled streams.
 
-python -m benchmarks.merges [FOLDER]
+python -m benchmarks.merges [FOLDER | long]
 """
 
 import sys
@@ -13,6 +13,23 @@ from benchmarks import streams
 
 TEST_ROWS = 8000  # or a fifth of a short stream
 MERGES = [("at random", 16), ("by value", 16), ("by key", 16), ("at random", 64), ("by key", 64)]
+
+
+def notes(rows):
+    """Twelve words a row. Each of four classes has its own odds for 2,000 words."""
+    rng = np.random.default_rng(streams.SEED)
+    odds = np.exp(0.7 * rng.normal(size=(4, 2000))) / np.arange(9, 2009)
+    y, words = rng.integers(4, size=rows), np.zeros((rows, 12), int)
+    for label, each in enumerate(odds):
+        words[y == label] = rng.choice(2000, ((y == label).sum(), 12), p=each / each.sum())
+    texts = [" ".join(f"w{word:x}" for word in line) for line in words.tolist()]
+    return pd.DataFrame({"note": texts, "label": y})
+
+
+def long_streams(rows=200_000):
+    """A shard of 12,500 rows is mature."""
+    makers = {"clusters": streams.clusters, "ids": streams.visits, "text": notes}
+    return {name: make(rows + TEST_ROWS) for name, make in makers.items()}
 
 
 def fitted(frame):
@@ -37,25 +54,29 @@ def shard_of(frame, cut, count):
     return pd.util.hash_array(frame[key].to_numpy()) % count
 
 
-def line(name, frame):
-    frame = frame.sample(frac=1, random_state=streams.SEED)
-    held = min(TEST_ROWS, len(frame) // 5)
-    test, rows = frame[:held], frame[held:]
-    one_pass = log_loss(fitted(rows), test)
-    groups = (rows.groupby(shard_of(rows, *merge)) for merge in MERGES)
-    merged = (streamkde.merge(fitted(shard) for _, shard in group) for group in groups)
-    ratios = " | ".join(f"{log_loss(model, test) / one_pass:.3f}" for model in merged)
-    return f"| {name} | {len(rows):,} | {ratios} |"
+def merged(rows, shard):
+    return streamkde.merge(fitted(each) for _, each in rows.groupby(shard))
+
+
+def print_table(frames, merges=MERGES, merge=merged):
+    print("| Stream | Rows |", " | ".join(f"{count} {cut}" for cut, count in merges), "|")
+    print("| --- " * (2 + len(merges)) + "|")
+    for name, frame in frames.items():
+        frame = frame.sample(frac=1, random_state=streams.SEED)
+        held = min(TEST_ROWS, len(frame) // 5)
+        test, rows = frame[:held], frame[held:]
+        one_pass = log_loss(fitted(rows), test)
+        models = (merge(rows, shard_of(rows, *each)) for each in merges)
+        ratios = " | ".join(f"{log_loss(model, test) / one_pass:.3f}" for model in models)
+        print(f"| {name} | {len(rows):,} | {ratios} |", flush=True)
 
 
 def main(folder=None):
-    long = {"long: clusters": streams.clusters(208_000), "long: ids": streams.visits(208_000)}
-    print("| Stream | Rows |", " | ".join(f"{count} {cut}" for cut, count in MERGES), "|")
-    print("| --- " * (2 + len(MERGES)) + "|")
-    for name, frame in (
-        streams.in_folder(folder) if folder else streams.stationary() | long
-    ).items():
-        print(line(name, frame), flush=True)
+    if folder != "long":
+        print_table(streams.in_folder(folder) if folder else streams.stationary())
+    if folder in (None, "long"):
+        print_table(long_streams(), MERGES[:3])
+        print_table(long_streams(800_000), MERGES[3:])
 
 
 if __name__ == "__main__":
