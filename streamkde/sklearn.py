@@ -40,11 +40,15 @@ class StreamKDEClassifier(ClassifierMixin, BaseEstimator):
         `density__bandwidth`, and a pool's members are numbered: `density__0__half_life`.
     trust_recent
         Whether a pool leans on the latest rows, which suits predicting right after `partial_fit`.
+        `DensityClassifier`'s default, `None`, lets earlier predictions decide that. Here they must
+        change nothing, so the default is `False`.
 
     Attributes
     ----------
     classes_
         The labels, sorted.
+    feature_importances_
+        Shares of 1 by column, after a frame or a dense array.
     model_
         The `DensityClassifier`, to save, merge, explain or serve.
 
@@ -81,8 +85,9 @@ class StreamKDEClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Start afresh, and learn each row of X with its label in y and its weight."""
-        if self.__sklearn_is_fitted__():
-            del self.model_
+        for name in ("model_", "n_features_in_", "feature_names_in_"):
+            if hasattr(self, name):
+                delattr(self, name)
         return self.partial_fit(X, y, sample_weight=sample_weight)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -97,7 +102,9 @@ class StreamKDEClassifier(ClassifierMixin, BaseEstimator):
         known = (classes, None if is_first else self.classes_)
         labels = unique_labels(y, *(each for each in known if each is not None))
         model = DensityClassifier(**self.get_params(deep=False)) if is_first else self.model_
-        weights = 1.0 if sample_weight is None else column_or_1d(sample_weight, dtype=float)
+        model.mutate({name: getattr(self, name) for name in ("priors", "loss", "trust_recent")})
+        weights = 1.0 if sample_weight is None else sample_weight
+        weights = weights if np.isscalar(weights) else column_or_1d(weights, dtype=float)
         model.learn_many(self._rows(X, is_first), y, weights)
         if not model.rows:
             raise ValueError("every sample weight is zero, so there is nothing to learn")
@@ -108,9 +115,9 @@ class StreamKDEClassifier(ClassifierMixin, BaseEstimator):
         """Probabilities by row, with a column for each of `classes_`."""
         check_is_fitted(self)
         learned = self.model_.process_many(self._rows(X, is_first=False), None, learn=False)
-        column = {label: index for index, label in enumerate(self.classes_.tolist())}
-        proba = np.zeros((len(learned), len(column)))
-        proba[:, [column[label] for label in self.model_.classes]] = learned
+        labels = np.array(self.model_.classes, self.classes_.dtype)
+        proba = np.zeros((len(learned), len(self.classes_)))
+        proba[:, np.searchsorted(self.classes_, labels)] = learned
         return proba
 
     def predict_log_proba(self, X: Any) -> Array:
@@ -125,11 +132,28 @@ class StreamKDEClassifier(ClassifierMixin, BaseEstimator):
             return self.classes_[proba.argmax(axis=1)]
         return np.array(decision.decide_many(proba, self.classes_.tolist(), self.loss, None, None))
 
+    @property
+    def feature_importances_(self) -> Array:
+        """As `DensityClassifier.feature_importances`. A nested value counts for its column."""
+        check_is_fitted(self)
+        if self._is_sparse or not hasattr(self, "n_features_in_"):
+            raise AttributeError("only a frame or a dense array gives feature_importances_")
+        columns = range(self.n_features_in_) if self._columns is None else self._columns
+        shares = dict.fromkeys(columns, 0.0)
+        for name, share in self.model_.feature_importances.items():
+            while name not in shares and "." in str(name):
+                name = str(name).rpartition(".")[0]
+            if name in shares:
+                shares[name] += share
+        return np.array(list(shares.values()))
+
     def _rows(self, X: Any, is_first: bool) -> Any:
         """X, checked, and in the form that was first learned: names and zeros depend on it."""
-        if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
+        if isinstance(X, list | tuple | np.ndarray) and isinstance(next(iter(X), None), Mapping):
             if is_first:
                 self._columns, self._is_sparse = None, False
+            return list(X)
+        if not is_first and not hasattr(self, "n_features_in_"):  # it has learned dicts
             return X
         frame = nw.from_native(X, eager_only=True, pass_through=True)
         is_frame = isinstance(frame, nw.DataFrame)

@@ -5,6 +5,7 @@ import pytest
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_selection import SelectFromModel
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import (
@@ -98,3 +99,28 @@ def test_a_loss_moves_the_decisions():
     X, y = blobs(500, gap=1)
     model = StreamKDEClassifier(loss={(0, 1): 9}).fit(X, y)
     assert (model.predict(X) == (model.predict_proba(X)[:, 1] > 0.1)).all()
+
+
+def test_importances_follow_the_columns():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(600, 3)), rng.integers(2, size=600)
+    X[:, 1] += 4 * y
+    assert SelectFromModel(StreamKDEClassifier()).fit(X, y).get_support().tolist() == [0, 1, 0]
+    frame = pd.DataFrame({"a.b": X[:, 0], "user": [{"age": age} for age in X[:, 1]]})
+    shares = StreamKDEClassifier().fit(frame, y).feature_importances_
+    assert shares[1] > 0.8 and shares.sum() == pytest.approx(1)
+    assert not hasattr(StreamKDEClassifier().fit(RECORDS, LABELS), "feature_importances_")
+
+
+def test_dicts_may_come_in_an_array_and_be_asked_about_as_a_frame():
+    model = StreamKDEClassifier().fit(FRAME, LABELS).fit(np.array(RECORDS), LABELS, 2.0)
+    assert not hasattr(model, "feature_names_in_")
+    assert sum(model.model_.class_counts.values()) == 1800
+    assert model.score(FRAME, LABELS) == pytest.approx(model.score(RECORDS, LABELS), abs=0.02)
+
+
+def test_a_partial_fit_takes_up_new_priors():
+    X, y = blobs(500, gap=1)
+    model = StreamKDEClassifier().fit(X, y).set_params(priors={0: 0.999})
+    assert model.partial_fit(X[:1], y[:1]).predict_proba(X)[:, 0].mean() > 0.9
+    assert model.set_params(priors={1: 0.999}).partial_fit(X[:1], y[:1]).model_.priors == {1: 0.999}

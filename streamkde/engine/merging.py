@@ -27,7 +27,8 @@ def merge(models: Iterable[Model], *, check: bool) -> Model:
     """At least one model. Without `check`, they may hold equal rows, and any kinds of value."""
     merger = Merger(check)
     for model in models:
-        merger.add(model.copy())
+        with model.lock:
+            merger.add(model)
     return merger.finish()
 
 
@@ -44,9 +45,9 @@ class Merger:
         self.count = 0  # of the models with rows
 
     def add(self, model: Model) -> None:
-        """The model is used up."""
+        """The model is left as it is."""
         self._check(model)
-        self.first = self.first if self.first and self.count else model
+        self.first = self.first if self.first and self.count else model.copy()
         self.count += model.space.rows > 0
         mine, theirs = self.declared, model.fields.declared
         self.declared = Declarations(theirs.exact | mine.exact, theirs.folded | mine.folded)
@@ -54,6 +55,7 @@ class Merger:
         if (words := model.driver.transcript.saved()) is not None:
             self.young.append(Lessons(words, model.labels.live))
         elif model.space.rows:
+            model = model.copy()
             self.rehearsal.add(model, self.mature)
             self.mature = _add_up(self.mature, model) if self.mature else model
 
