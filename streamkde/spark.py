@@ -19,7 +19,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from pyspark import TaskContext, cloudpickle
-from pyspark.ml.functions import vector_to_array
 from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
@@ -30,6 +29,7 @@ from streamkde.engine import batches
 FAN_IN = 8  # models that one task merges
 HELD_ROWS = 4096  # by each task that learns
 DRAW = "draw"  # a column of random numbers; the rows with the lowest are held back
+LONGEST_DENSE = 2048  # a longer vector is taken for hashed words or one-hot ids
 SHARDS = "place long, model binary, held binary"
 SQL_TYPES = {bool: "boolean", int: "long", float: "double", str: "string"}
 ARROW_TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
@@ -49,7 +49,7 @@ def fit(
     df
         Every column but the target and the weight is a feature.
     target
-        The column of labels. A row where it is null is passed over.
+        The column of labels. A row where it is null or NaN is passed over.
     weight
         A column of weights.
     model
@@ -66,7 +66,10 @@ def fit(
             raise ValueError(f"no column is named {name!r}: there are {', '.join(df.columns)}")
     start = DensityClassifier() if model is None else model
     learner = Learner(start.clone(), df.columns, target, weight)
-    labelled = df.where(_column(target).isNotNull()).select(_readable(df))
+    has_label = _column(target).isNotNull()
+    if dict(df.dtypes)[target] in ("float", "double"):
+        has_label &= ~sql.isnan(_column(target))
+    labelled = df.where(has_label).select(_readable(df))
     labelled = labelled.toDF(*map(str, range(len(df.columns))))  # mapInArrow trips over dots
     shards = labelled.mapInArrow(learner.learn_partition, SHARDS).persist()
     try:
@@ -187,9 +190,9 @@ def _column(name: str) -> Column:
 
 
 def _readable(df: DataFrame) -> list[Column]:
-    """Its columns, with MLlib's vectors as arrays."""
+    """Its columns, with MLlib's vectors as the structs that hold them."""
     return [
-        vector_to_array(_column(field.name)).alias(field.name)
+        sql.unwrap_udt(_column(field.name)).alias(field.name)
         if isinstance(field.dataType, VectorUDT)
         else _column(field.name)
         for field in df.schema
@@ -197,9 +200,25 @@ def _readable(df: DataFrame) -> list[Column]:
 
 
 def _rows(table: pa.Table) -> Any:
-    """A table, or its records if it has maps, which Arrow would give as lists of pairs."""
-    has_maps = any("map<" in str(kind) for kind in table.schema.types)
-    return table.to_pylist(maps_as_pydicts="strict") if has_maps else table
+    """A table, or its records if it has vectors, or maps, which Arrow gives as lists of pairs."""
+    structs = (field for field in table.schema if pa.types.is_struct(field.type))
+    vectors = [field.name for field in structs if field.type.names == VectorUDT.sqlType().names]
+    if not vectors and not any("map<" in str(kind) for kind in table.schema.types):
+        return table
+    records = table.to_pylist(maps_as_pydicts="strict")
+    for record, name in itertools.product(records, vectors):
+        record[name] = record[name] and _vector(record[name])
+    return records
+
+
+def _vector(stored: dict[str, Any]) -> list[float] | dict[int, float]:
+    """Its size decides the form, since MLlib stores each row in whichever is smaller."""
+    values, indices = stored["values"], stored["indices"]
+    size = len(values) if indices is None else stored["size"]
+    entries = dict(enumerate(values) if indices is None else zip(indices, values, strict=True))
+    if size > LONGEST_DENSE:
+        return {index: value for index, value in entries.items() if value}
+    return [entries.get(index, 0.0) for index in range(size)]
 
 
 def _shard(place: int, model: DensityClassifier, held: pa.Table) -> pa.RecordBatch:

@@ -1,6 +1,7 @@
 """On two real executors."""
 
 import datetime as dt
+import math
 import os
 import shutil
 from decimal import Decimal
@@ -109,6 +110,19 @@ def test_sparks_types_weights_and_a_model_to_start_from(spark):
     assert kinds["vector"] == "list"
     for scored in streamkde.spark.predict(model, once.where("y is not null")).collect():
         assert scored.probability[scored.y] > 0.8 and scored.prediction in (-1, scored.y)
+
+
+def test_long_sparse_vectors_stay_sparse_and_a_label_of_nan_is_none(spark):
+    def row(index):
+        words = Vectors.sparse(2**18, {index % 50: 1.0, 1000 + index % 2: 1.0})
+        short = Vectors.dense([0, index % 7]) if index % 3 else Vectors.sparse(2, {1: index % 7})
+        return words, short if index else None, index % 2 * 1.0 if index < 400 else math.nan
+
+    df = spark.createDataFrame(map(row, range(410)), ["words", "short", "y"]).coalesce(1)
+    model = streamkde.spark.fit(df, "y")
+    assert model.class_counts == {0: 200, 1: 200}
+    assert [name for name in model.features if "short" in name] == ["short"]
+    assert streamkde.spark.predict(model, df).where("prediction = y").count() == 400
 
 
 def test_mistakes_are_named(spark, whole):
