@@ -5,7 +5,8 @@ any one of them. Trees that were just grown again have few rows in their cells. 
 with the largest model's kernels, and learns the others' as weighted rows. Then its kernels and
 trees learn all the samples, evenly mixed. The other members have counted those rows, and only vote.
 
-A sample has no tokens. So the pool's weights are tuned only if it counts none.
+A sample has no tokens. So the pool's weights are tuned only if it counts none. Otherwise they
+suit thinner counts than the sum's, and are loosened, so that the next rows move them quickly.
 """
 
 from __future__ import annotations
@@ -31,6 +32,7 @@ from streamkde.space import Row, RowStore
 
 MOST_ROWS, MOST_VALUES = 2**16, 2**21  # of the kernels, and of the samples: about a second in all
 DOMINANT = 0.9  # of the rows: what such a model has tuned is hardly upset by the rest
+LOOSENING = 0.3  # of the weights' first variances, for a sum of many
 
 Member = TypeVar("Member")
 
@@ -98,9 +100,12 @@ class Rehearsal:
         kernels.is_left_out |= _occurrences(kernels.raw, new) > 0
         samples.is_in_trees[:] = samples.serial >= _oldest_by_class(space.sample)[samples.label]
 
-        row, fresh_rows = total.driver.row, samples.size - space.sample.size
+        row, weighed_rows = total.driver.row, samples.size - space.sample.size
+        if _counts_tokens(pool):
+            weighed_rows = 0
+            pool.forecaster.lasting.new.loosen(LOOSENING * (1 - self.most_rows / space.rows))
         kernels.run(row, pool, estimate, trees, False, 0)
-        samples.run(row, pool, estimate, trees, True, 0 if _counts_tokens(pool) else fresh_rows)
+        samples.run(row, pool, estimate, trees, True, weighed_rows)
         pool.next_snapshot, total.driver.is_scored = space.rows, False
         total.upkeep()
 
