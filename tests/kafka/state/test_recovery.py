@@ -288,7 +288,10 @@ def test_a_change_of_leader(started, broker):
     started.assert_one_result_each()
     learner.stop()
     running.result(PATIENCE)
-    assert_same_model(started.saved(), trained(ROWS[:100] + fed))
+    # Losing a broker can make it start over. If stopped just then, it leaves its save to the next.
+    started.cluster.settings |= SHORT_LEASE
+    assert_same_model(started.learn().model, trained(ROWS[:100] + fed))
+    started.assert_one_result_each()
 
 
 def test_an_outage_is_reported_and_outlasted(started, broker, caplog):
