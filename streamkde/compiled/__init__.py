@@ -6,16 +6,18 @@ from streamkde.compiled.fields import (
     FIELDS,
     LEVELS,
     NUMBERS,
+    ROWS,
     VIEWS,
-    Array,
     array,
+    blank_lines,
     link,
     part,
+    rows_up_to,
     scratch,
 )
 from streamkde.compiled.jit import compiled, helper
-from streamkde.compiled.lowering import flat
-from streamkde.compiled.state import Group, State
+from streamkde.compiled.lowering import Array, flat
+from streamkde.compiled.state import Group, Sizes, State
 
 __all__ = [
     "CLASSES",
@@ -23,15 +25,19 @@ __all__ = [
     "FIELDS",
     "LEVELS",
     "NUMBERS",
+    "ROWS",
     "VIEWS",
     "Array",
     "Group",
+    "Sizes",
     "State",
     "array",
+    "blank_lines",
     "compiled",
     "flat",
     "helper",
     "link",
     "part",
+    "rows_up_to",
     "scratch",
 ]

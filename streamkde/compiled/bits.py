@@ -1,4 +1,4 @@
-"""Three processor instructions that hash tables need, and numba has no words for."""
+"""What numba has no words for: three instructions that hash tables need, and raw addresses."""
 
 from typing import Any
 
@@ -7,8 +7,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import lower_builtin, type_callable
 
-from streamkde.compiled.fields import Array
-from streamkde.compiled.lowering import WORD
+from streamkde.compiled.lowering import WORD, Array, array_at
 
 LANES = 16
 KEY = ir.IntType(32)
@@ -28,6 +27,18 @@ def prefetch(values: Array, index: int) -> None:
     """Start to bring an element into the cache. `index` counts as in a flat array."""
 
 
+def bytes_at(address: int, count: int) -> Array:
+    """So many bytes of memory, for compiled code alone."""
+    raise NotImplementedError
+
+
+def words_at(address: int, count: int) -> Array:
+    """The same in 64-bit words."""
+    raise NotImplementedError
+
+
+type_callable(bytes_at)(lambda context: lambda address, count: types.uint8[::1])
+type_callable(words_at)(lambda context: lambda address, count: types.int64[::1])
 type_callable(matches)(lambda context: lambda keys, start, key: types.int64)
 type_callable(lowest_bit)(lambda context: lambda bits: types.int64)
 type_callable(prefetch)(lambda context: lambda values, index: types.none)
@@ -61,3 +72,10 @@ def _prefetch(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     address = builder.bitcast(_element(context, builder, signature, args), cgutils.voidptr_t)
     builder.call(instruction, [address, KEY(0), KEY(3), KEY(1)])  # to read, to keep, of data
     return context.get_dummy_value()
+
+
+@lower_builtin(bytes_at, types.int64, types.int64)
+@lower_builtin(words_at, types.int64, types.int64)
+def _memory_at(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    data = builder.inttoptr(args[0], cgutils.voidptr_t)
+    return array_at(context, builder, signature.return_type, data, [args[1]])

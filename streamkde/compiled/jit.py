@@ -1,4 +1,4 @@
-"""The two decorators of compiled code, and the compiler's flags.
+"""The decorators of compiled code, and the compiler's flags.
 
 numba optimises a function together with all that it calls, and does so again for every caller up
 the chain. Here a callee is only translated, and the function that Python calls is optimised once.
@@ -27,6 +27,7 @@ FLAGS: dict[str, Any] = {
     "_nrt": False,
     "no_cfunc_wrapper": True,
 }
+NUMBER_TYPES = {int: types.int64, float: types.float64}
 
 
 class Unoptimised(codegen.JITCodeLibrary):
@@ -62,6 +63,13 @@ def _dispatcher(function: Callable[..., Any]) -> Any:
     if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         raise ValueError("streamkde needs numba's compiler: unset NUMBA_DISABLE_JIT")
     return numba.jit(**FLAGS)(function)
+
+
+def _cached_dispatcher(function: Callable[..., Any]) -> Any:
+    dispatcher = _dispatcher(function)
+    with contextlib.suppress(RuntimeError):  # no writable folder: compile in every process
+        dispatcher._cache = Cache(function)
+    return dispatcher
 
 
 class Routine:
@@ -101,10 +109,7 @@ class Method(Routine):
 
     @functools.cached_property
     def dispatcher(self) -> Any:
-        dispatcher = _dispatcher(self.function)
-        with contextlib.suppress(RuntimeError):  # no writable folder: compile in every process
-            dispatcher._cache = Cache(self.function)
-        return dispatcher
+        return _cached_dispatcher(self.function)
 
     def __get__(self, state: Any, owner: type) -> Any:
         if state is None:
@@ -122,9 +127,26 @@ def helper(function: Function) -> Function:
     return cast(Function, Helper(function, inline=True))
 
 
-def prepare(method: Any, state: Any, *arguments: Any) -> Callable[[], Any]:
-    """A call with fixed arguments, which skips the microsecond of numba's dispatch."""
+def standalone(function: Function) -> Function:
+    """Compile a function for Python to call. Its cache notices a change in its own file only."""
+    dispatcher = functools.cache(lambda: _cached_dispatcher(function))
+    return cast(Function, functools.wraps(function)(lambda *arguments: dispatcher()(*arguments)))
+
+
+@functools.cache
+def _entry_point(method: Method, kinds: tuple[types.Type, ...]) -> Any:
+    return method.dispatcher.compile(kinds)
+
+
+def prepare(method: Any, state: Any, *arguments: Any, later: tuple[float, ...] = ()) -> Any:
+    """A call with fixed states and integers, which skips the microsecond of numba's dispatch.
+
+    It takes further numbers if there are examples of them in `later`.
+    """
     if not state.is_compiled:
         return functools.partial(method.function, state, *arguments)
-    function = method.dispatcher.compile(tuple(map(numba.typeof, (state, *arguments))))
+    kinds = tuple(
+        NUMBER_TYPES.get(type(each)) or each._numba_type_ for each in (state, *arguments, *later)
+    )
+    function = _entry_point(method, kinds)
     return functools.partial(function, *(getattr(a, "address", a) for a in (state, *arguments)))

@@ -21,6 +21,7 @@ from numba.core.typing.templates import AttributeTemplate, Signature, infer_geta
 from numba.extending import NativeValue, lower_builtin, models, register_model, type_callable, unbox
 from numpy.typing import NDArray
 
+Array = NDArray[Any]
 WORD = ir.IntType(64)
 Layout = dict[str, tuple[int, types.Type]]
 
@@ -150,7 +151,7 @@ def _fixed(builder: Any, table: Any, offset: int, kind: ir.Type) -> Any:
     return load
 
 
-def _view(context: Any, builder: Any, kind: types.Array, data: Any, shape: list[Any]) -> Any:
+def array_at(context: Any, builder: Any, kind: types.Array, data: Any, shape: list[Any]) -> Any:
     view = context.make_array(kind)(context, builder)
     itemsize = WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
     strides = [itemsize]
@@ -176,7 +177,7 @@ def _get(context: Any, builder: Any, owner: StateType, table: Any, name: str) ->
         return _fixed(builder, table, offset, table.type)
     if isinstance(kind, types.Array):
         shape = [_fixed(builder, table, offset + 1 + axis, WORD) for axis in range(kind.ndim)]
-        return _view(context, builder, kind, _fixed(builder, table, offset, table.type), shape)
+        return array_at(context, builder, kind, _fixed(builder, table, offset, table.type), shape)
     return builder.load(_word(builder, table, offset, context.get_value_type(kind)))
 
 
@@ -208,7 +209,7 @@ def _call_method(context: Any, builder: Any, signature: Signature, args: Any) ->
     return result
 
 
-def flat(array: NDArray[Any]) -> NDArray[Any]:
+def flat(array: Array) -> Array:
     """`ravel` for compiled code: numba's own needs the reference counts that are switched off."""
     return array.ravel()
 
@@ -219,4 +220,4 @@ type_callable(flat)(lambda context: lambda kind: kind.copy(ndim=1) if kind.layou
 @lower_builtin(flat, types.Array)
 def _flat(context: Any, builder: Any, signature: Signature, args: Any) -> Any:
     source = context.make_array(signature.args[0])(context, builder, args[0])
-    return _view(context, builder, signature.return_type, source.data, [source.nitems])
+    return array_at(context, builder, signature.return_type, source.data, [source.nitems])

@@ -12,7 +12,7 @@ and measuring a model are written once, here.
 >>> tally.arrays()
 {'rows': array(0), 'weight': array([0., 0.])}
 
-Each state keeps a table of 64-bit words: its numbers, the address and shape of each array, and the
+Each state has a table of 64-bit words: its numbers, the address and shape of each array, and the
 address of each part's table. Compiled code sees a state as a pointer to that table (lowering.py).
 """
 
@@ -25,18 +25,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from streamkde.compiled import lowering
-from streamkde.compiled.fields import (
-    GROWING_AXES,
-    Array,
-    Block,
-    Field,
-    Number,
-    Part,
-    address_of,
-    apart,
-    journal,
-)
+from streamkde.compiled import lowering, moving, tree
+from streamkde.compiled.fields import GROWING_AXES, ROWS, Block, Field, Number, Part
+from streamkde.compiled.lowering import Array
+from streamkde.compiled.memory import WORD_BYTES, Memory
+
+Sizes = Mapping[str, int]
+TIGHT_ROWS = 256  # up to here, memory matters more than speed
 
 
 class State:
@@ -45,9 +40,17 @@ class State:
     _fields: ClassVar[dict[str, Field]] = {}
     _numbers: ClassVar[list[Number]] = []
     _blocks: ClassVar[list[Block]] = []
-    _axes: ClassVar[list[str]] = []
+    _axes: ClassVar[tuple[str, ...]] = ()  # those that have a name
+    _parts: tuple[str, ...] = ()
     _plain_python: ClassVar[bool] = False
-    _omitted: frozenset[str] = frozenset()
+
+    unused_in_scoring: ClassVar[tuple[str, ...]] = ()  # arrays that a snapshot can do without
+
+    _memory: Memory
+    _word: int  # the first of its table
+    _place: tree.Place
+    _given: Sizes = dict.fromkeys(GROWING_AXES, 0)
+    _sizes: Sizes = _given  # as it has fitted those
 
     def __init_subclass__(cls) -> None:
         cls._fields = dict(cls._fields)
@@ -60,64 +63,68 @@ class State:
                 setattr(cls, name, field)
         cls._numbers = [field for field in cls._fields.values() if isinstance(field, Number)]
         cls._blocks = [field for field in cls._fields.values() if isinstance(field, Block)]
-        cls._axes = list({axis for b in cls._blocks for axis in b.axes if isinstance(axis, str)})
+        cls._parts = tuple(name for name, field in cls._fields.items() if type(field) is Part)
+        cls._axes = tuple({axis for b in cls._blocks for axis in b.axes if isinstance(axis, str)})
 
     def __init__(self, **values: Any) -> None:
-        self._table = apart((sum(f.words for f in self._fields.values()),), np.dtype(np.int64))
-        self._sizes = dict.fromkeys(GROWING_AXES, 0)
-        self.address = address_of(self._table)
-        self._lengths: dict[str, int] | None = None  # of the axes, when last allocated
-        self._table.fill(0)
+        for name in [name for name in values if isinstance(self._fields.get(name), Part)]:
+            setattr(self, name, values.pop(name))
+        tree.gather(self)
         defaults = {field.name: field.default for field in self._numbers if field.default}
         for name, value in (defaults | values).items():
             setattr(self, name, value)
-        self._parts = {n: vars(self)[n] for n, field in self._fields.items() if type(field) is Part}
         self.allocate()
 
+    @property
+    def address(self) -> int:
+        return self._memory.address + WORD_BYTES * self._word
+
     def parts(self) -> dict[str, State]:
-        return self._parts
+        return {name: getattr(self, name) for name in self._parts}
 
     def walk(self, prefix: str = "") -> Iterator[tuple[str, State]]:
         """This state and all within it, each with the prefix of its fields' dotted names."""
         yield prefix, self
-        for name, child in self.parts().items():
-            yield from child.walk(f"{prefix}{name}.")
+        for name in self._parts:
+            yield from getattr(self, name).walk(f"{prefix}{name}.")
 
-    def size_of(self, axis: int | str) -> int:
-        """The length of an axis in this state's arrays."""
-        if isinstance(axis, int):
-            return axis
-        return self._sizes[axis] if axis in self._sizes else int(getattr(self, axis))
+    # Shapes
+
+    def size_of(self, axis: str) -> int:
+        """The length of a growing axis in this state's arrays."""
+        return self._sizes[axis]
+
+    def fit(self, sizes: Sizes) -> Sizes:
+        """The sizes for this state and its parts, given its owner's. It may set its own axes."""
+        return sizes
 
     def allocate(self) -> None:
-        """Give each array its declared shape, keeping the values that still fit."""
-        lengths: dict[str, int] = {axis: self.size_of(axis) for axis in self._axes}
-        if lengths == self._lengths:
-            return
-        self._lengths = None
-        for field in self._blocks:
-            shape = tuple([axis if isinstance(axis, int) else lengths[axis] for axis in field.axes])
-            shape = (0,) * len(shape) if field.name in self._omitted else shape
-            old = vars(self).get(field.name)
-            if old is None or old.shape != shape:
-                new = field.adopt(self, apart(shape, field.dtype))
-                new.fill(field.fill)
-                if old is not None and old.size:
-                    kept = tuple([slice(length) for length in map(min, shape, old.shape)])
-                    new[kept] = old[kept]
-        self._lengths = lengths
+        """Give each array, here and in every part, its declared shape. Values that fit stay."""
+        lengths: list[int] = []
+        self._size_up(self._given, lengths)
+        self._memory.reshape(self._place.arrays, self._place.first_length, lengths)
+
+    def _size_up(self, given: Sizes, lengths: list[int]) -> None:
+        self._given = given
+        sizes = self._sizes = self.fit(given)
+        for axis in self._axes:
+            lengths.append(sizes[axis] if axis in sizes else getattr(self, axis))
+        for name in self._parts:
+            getattr(self, name)._size_up(sizes, lengths)
+
+    def resize(self, sizes: Sizes) -> None:
+        """Make room along the growing axes."""
+        self._given = {**self._given, **sizes}
+        self._memory.is_tight = self._given[ROWS] <= TIGHT_ROWS
+        self.allocate()
 
     def omit(self, *names: str) -> None:
         """Keep these arrays empty, in a copy whose work does not need them."""
-        self._omitted, self._lengths = frozenset(names), None
-        self.allocate()
-
-    def resize(self, sizes: Mapping[str, int]) -> None:
-        """Make room along the growing axes, here and in every part."""
-        self._set_sizes(sizes)
-        self.allocate()
-        for child in self.parts().values():
-            child.resize(sizes)
+        first = self._place.arrays.start
+        for line, block in enumerate(self._blocks, start=first):
+            if block.name in names:
+                self._memory.plan[line, moving.LENGTHS :] = ~0
+                self.allocate()
 
     def reorder(self, axis: str, order: Array) -> None:
         """Make entry i of an axis what entry `order[i]` was, here and in every part.
@@ -127,57 +134,41 @@ class State:
         for field in self._blocks:
             if not field.lasting or (axis not in field.axes and axis != field.holds):
                 continue
-            values = vars(self)[field.name]
+            values = getattr(self, field.name)
+            if not values.size:
+                continue
             if field.holds == axis:
                 new_index = np.zeros(self.size_of(axis) + 1, np.int64)
                 new_index[order] = np.arange(len(order))
                 values = new_index[values]
-            for position in np.flatnonzero([name == axis for name in field.axes]):
+            for position in (at for at, name in enumerate(field.axes) if name == axis):
                 kept, values = values.take(order, position), np.full_like(values, field.fill)
                 values[tuple(map(slice, kept.shape))] = kept
             setattr(self, field.name, values)
-        for child in self.parts().values():
-            child.reorder(axis, order)
+        for name in self._parts:
+            getattr(self, name).reorder(axis, order)
 
     @contextlib.contextmanager
     def atomically(self) -> Iterator[None]:
         """Put every array and number back if a change of shape fails, as for lack of memory."""
-        is_outermost = journal.undo is None
-        undo = journal.undo = [] if journal.undo is None else journal.undo
-        first = len(undo)
+        given = self._given
         try:
-            yield
+            with self._memory.atomically():
+                yield
         except BaseException:
-            while len(undo) > first:
-                undo.pop()()
+            self._size_up(given, [])
             raise
-        finally:
-            journal.undo = None if is_outermost else undo
 
-    def _put_back(self, name: str, value: Any, table: Array) -> None:
-        vars(self)[name], self._lengths = value, None
-        self._table[:] = table
-
-    def _set_sizes(self, sizes: Mapping[str, int]) -> None:
-        if not sizes.items() <= self._sizes.items():
-            journal.note(self, "_sizes", self._sizes)
-            self._sizes = {**self._sizes, **sizes}
+    # Values
 
     def copy_from(self, other: Self) -> None:
         """Become equal to a state that was built like this one, whatever its size."""
-        self.copy_own_fields(other)
-        for name, child in self.parts().items():
-            child.copy_from(vars(other)[name])
-
-    def copy_own_fields(self, other: Self) -> None:
-        journal.note(self, "_table", self._table)
-        for number in self._numbers:
-            self._table[number.offset] = other._table[number.offset]
-        self._set_sizes(other._sizes)
+        mine, theirs, numbers = self._memory, other._memory, self._place.numbers
+        mine.words[self._word + numbers] = theirs.words[other._word + numbers]
+        self._given = other._given
         self.allocate()
-        for field in self._blocks:
-            if field.lasting and field.name not in self._omitted:
-                vars(self)[field.name][...] = vars(other)[field.name]
+        shift = other._word - self._word
+        moving.copy_lasting(mine.plan[self._place.arrays], theirs.words, shift, mine.words)
 
     def _lasting(self) -> list[Any]:
         return [field for field in (*self._numbers, *self._blocks) if field.lasting]
@@ -192,28 +183,30 @@ class State:
 
     def restore(self, arrays: Mapping[str, Array]) -> None:
         """Copy in the `arrays()` of a state that was built and resized like this one."""
-        for prefix, state in self.walk():
-            for field in state._lasting():
-                if isinstance(field, Number):
-                    setattr(state, field.name, arrays[prefix + field.name].item())
-            state.allocate()
-            for field in state._lasting():
-                if isinstance(field, Block):
-                    mine, theirs = vars(state)[field.name], arrays[prefix + field.name]
-                    if mine.shape != theirs.shape:
-                        raise ValueError(f"{prefix}{field.name} has the shape {theirs.shape}")
-                    np.copyto(mine, theirs, casting="equiv")
+        fields = [(s, f, prefix + f.name) for prefix, s in self.walk() for f in s._lasting()]
+        for state, field, name in fields:
+            if isinstance(field, Number):
+                setattr(state, field.name, arrays[name].item())
+        self.allocate()
+        for state, field, name in fields:
+            if isinstance(field, Block):
+                mine = getattr(state, field.name)
+                if mine.shape != arrays[name].shape:
+                    raise ValueError(f"{name} has the shape {arrays[name].shape}")
+                np.copyto(mine, arrays[name], casting="equiv")
+        self._memory.views = {}  # most will never be needed again
 
     @property
     def nbytes(self) -> int:
-        """The size of every array, working space included."""
-        return sum(
-            vars(state)[field.name].nbytes for _, state in self.walk() for field in state._blocks
-        )
+        """The size of all the memory that it shares, working space included."""
+        memory = self._memory
+        return sum(room.nbytes for room in (memory.words, memory.arena[0], *memory.own.values()))
+
+    # For the compiler
 
     @functools.cached_property
     def is_compiled(self) -> bool:
-        return not any(state._plain_python for _, state in self.walk())
+        return not self._plain_python and all(getattr(self, n).is_compiled for n in self._parts)
 
     @functools.cached_property
     def _numba_type_(self) -> lowering.StateType:
@@ -231,7 +224,7 @@ def _state_type(cls: type, fields: tuple[tuple[str, int, Any], ...]) -> lowering
 
 def _type_of(state: State, field: Any) -> Any:
     if isinstance(field, Part):
-        return vars(state)[field.name]._numba_type_
+        return getattr(state, field.name)._numba_type_
     return lowering.field_type(field.dtype, len(getattr(field, "axes", ())))
 
 
@@ -242,16 +235,15 @@ class Group(State):
         fields: dict[str, Field] = {name: Part() for name in states}
         for offset, (name, field) in enumerate(fields.items()):
             field.name, field.offset = name, offset
-        vars(self)["_fields"] = fields
+        vars(self).update(_fields=fields, _parts=tuple(fields))
         super().__init__(**states)
-        self._table[:] = [state.address for state in states.values()]
 
     def __getattr__(self, method: str) -> Any:
         if method.startswith("_"):
             raise AttributeError(method)
 
         def call_each(*arguments: Any) -> None:
-            for state in self.parts().values():
-                getattr(state, method)(*arguments)
+            for name in self._parts:
+                getattr(getattr(self, name), method)(*arguments)
 
         return call_each

@@ -54,7 +54,7 @@ def test_it_runs_with_no_folder_to_cache_in(package):
 def test_a_damaged_cache_is_made_again(package, suffix):
     run(package)
     for kept in (0.5, 0):
-        (path,) = package.rglob(f"*.{suffix}")
+        (path,) = package.rglob(f"*project*.{suffix}")
         path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
         assert run(package) == ["1.763", "True"]
     assert run(package) == ["1.763", "False"]
