@@ -19,6 +19,7 @@ from river import base
 
 from streamkde import archive
 from streamkde.archive import models, version1
+from streamkde.archive.models import with_current_members
 from streamkde.compiled import Array
 from streamkde.densities import Density, Pool
 from streamkde.densities.pool import pending
@@ -114,7 +115,7 @@ class DensityClassifier(base.Classifier):
                 self._model.set_priors(self.priors or {})
                 if self._model.pool:
                     self._model.pool.pending.policy = pending.POLICIES[self.trust_recent]
-                if name == "_model":
+                if name == "_model" and (self.categorical or self.numeric or self.text):
                     self._declare(self.categorical, self.numeric, self.text, in_any_case=False)
 
     def declare(self, categorical: Names = (), numeric: Names = (), text: Names = ()) -> None:
@@ -194,13 +195,13 @@ class DensityClassifier(base.Classifier):
 
     def predict_proba_many(self, X: Any) -> Any:
         """A table like X with a column for each of `classes`."""
-        table = Table(X)
+        table = Table.of(X)
         with self._model.lock:
             return table.like_frame(self._predict_table(table), self.classes)
 
     def predict_many(self, X: Any) -> Any:
         """A series like X's columns, or an array, with the action for each row."""
-        table = Table(X)
+        table = Table.of(X)
         with self._model.lock:
             return table.like_series(self.decide_many(self._predict_table(table)))
 
@@ -208,7 +209,7 @@ class DensityClassifier(base.Classifier):
         """A list with the set of labels for each row, as by `predict_set_one`."""
         sets.check_coverage(coverage)
         with self._model.lock:
-            proba = self._predict_table(Table(X))
+            proba = self._predict_table(Table.of(X))
             return self._model.driver.sets.choose(proba, self.classes, coverage)
 
     def _predict_table(self, table: Table) -> Array:
@@ -218,7 +219,7 @@ class DensityClassifier(base.Classifier):
 
     def predict_proba_learn_many(self, X: Any, y: Any, w: Any = 1.0) -> Any:
         """Predict each row, then learn it. A class has probability 0 until it has been seen."""
-        table = Table(X)
+        table = Table.of(X)
         with self._model.lock:
             proba = batches.run_table(self._model, table, y, w, PREDICT + LEARN)
             return table.like_frame(proba, self.classes)
@@ -232,7 +233,7 @@ class DensityClassifier(base.Classifier):
         """
         actions = PREDICT * np.asarray(predict, bool) + LEARN * np.asarray(learn, bool)
         with self._model.lock:
-            return batches.run_table(self._model, Table(X), y, w, actions)
+            return batches.run_table(self._model, Table.of(X), y, w, actions)
 
     def decide_many(self, proba: Array) -> list[Any]:
         """The action for each row of `process_many`'s probabilities."""
@@ -383,7 +384,7 @@ def merge(models: Iterable[DensityClassifier], *, check: bool = True) -> Density
     if first is None:
         raise ValueError("there are no models to merge")
     merged = first.clone()
-    inner = (each._model for each in itertools.chain([first], classifiers))
+    inner = (with_current_members(each._model) for each in itertools.chain([first], classifiers))
     merged._model = merging.merge(inner, check=check)
     return merged
 

@@ -1,7 +1,8 @@
 """A pool's members as blocks of a file, each tagged with its kind, revision and settings.
 
 A saved member that is unchanged is copied in. Any other starts afresh, at no weight. So the default
-pool can change one member at a time, and a saved model loses nothing else.
+pool can change one member at a time, and a saved model loses nothing else. A member that the
+default no longer has stays in the models that were saved with it.
 """
 
 from __future__ import annotations
@@ -12,14 +13,15 @@ from typing import Any
 import numpy as np
 
 from streamkde.compiled import Array
-from streamkde.densities import Density, Pool
+from streamkde.densities import AdaptiveParzen, Density, Pool
 from streamkde.densities.shared.settings import arguments
 from streamkde.engine.model import Model
 
 Block = dict[str, Any]
 NOW = "estimate.panel.members.member{}."
-OF_POOL = ("estimate.snapshot.", "estimate.forecaster.")
+OF_POOL = ("estimate.snapshot.", "estimate.forecaster.", "estimate.order.")
 LASTING = "estimate.forecaster.lasting.new."
+FORMER_MEMBERS = {1: AdaptiveParzen(window=256)}  # of the default, by the place that each had
 
 
 def block_of(member: Density) -> Block:
@@ -34,6 +36,18 @@ def block_of(member: Density) -> Block:
 def blocks_of(model: Model) -> list[Block]:
     members = model.estimator.flattened() if isinstance(model.estimator, Pool) else []
     return list(map(block_of, members))
+
+
+def with_former_members(model: Model, saved: list[Block]) -> Model:
+    """A fresh model, with room for the members that a saved default pool has."""
+    if not isinstance(model.density, Pool) or model.density.members:
+        return model
+    members = model.density.flattened()
+    for place, member in FORMER_MEMBERS.items():
+        if _sources([block_of(member)], saved) != [None]:
+            members.insert(place, member)
+    is_same = len(members) == len(model.density.flattened())
+    return model if is_same else Model(model.density, model.prior_half_life, Pool(*members))
 
 
 def restore_changed(
@@ -51,7 +65,7 @@ def restore_changed(
             if name.startswith(prefix):
                 is_copied = source is not None and name != f"{prefix}first_view"
                 theirs = NOW.format(source) + name.removeprefix(prefix)
-                kept[name] = arrays[theirs] if is_copied else fresh[name]
+                kept[name] = arrays.get(theirs, fresh[name]) if is_copied else fresh[name]
     kept |= {name: array for name, array in fresh.items() if name.startswith(OF_POOL)}
     kept["estimate.views"] = fresh["estimate.views"]
     plain = len(model.plain_estimates()) // 2  # the snapshot's come last

@@ -9,6 +9,7 @@ from streamkde.archive import members, version1
 from streamkde.archive.encoding import PREFIX, Decoder, Encoder
 from streamkde.archive.file import ModelFileError, pack, unpack
 from streamkde.compiled import Array
+from streamkde.densities import Pool
 from streamkde.engine.model import Model
 
 Parts = tuple[dict[str, Any], dict[str, Array]]
@@ -50,7 +51,11 @@ class Saved(NamedTuple):
         return cls(*values, {name.removeprefix(PREFIX): array for name, array in arrays.items()})  # type: ignore[call-arg]
 
     def restore(self, model: Model) -> Model:
-        """Make a fresh model with the same settings into the saved one."""
+        """The saved model, from a fresh one with the same settings."""
+        blocks = version1.blocks_of(model.density) if self.members is None else self.members
+        return self._fill(members.with_former_members(model, blocks))
+
+    def _fill(self, model: Model) -> Model:
         try:
             learned, blocks, arrays = self.learned, self.members, self.arrays
             if blocks is None:
@@ -67,6 +72,15 @@ class Saved(NamedTuple):
                 f"the file's arrays do not fit its estimator ({error!r})"
             ) from None
         return model
+
+
+def with_current_members(model: Model) -> Model:
+    """Itself or, if it has a former member of the default pool, a copy without that."""
+    if not isinstance(model.density, Pool) or model.estimator is model.density:
+        return model
+    with model.lock:
+        saved = Saved({}, model.describe(), members.blocks_of(model), model.driver.arrays())
+        return saved._fill(Model(model.density, model.prior_half_life))
 
 
 def pickled(model: Model) -> tuple[bytes, list[Any]]:

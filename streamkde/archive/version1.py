@@ -12,14 +12,16 @@ from typing import Any
 import numpy as np
 
 from streamkde.archive import members
-from streamkde.compiled import CLASSES, FEATURES, FIELDS, LEVELS, NUMBERS, Array
+from streamkde.compiled import CLASSES, FEATURES, FIELDS, LEVELS, NUMBERS, ROWS, Array
 from streamkde.densities import Pool
+from streamkde.engine.layout import rows_room
 from streamkde.engine.model import Model
 from streamkde.schema import cells
 from streamkde.schema.admission import ON_SIGHT
 from streamkde.schema.fields import name_hash
 from streamkde.schema.values import LARGEST_WHOLE
 from streamkde.space import aspects
+from streamkde.space.store import stride_for
 
 # What `Pool()` stood for: each member's kind, settings and number of views.
 DEFAULT_MEMBERS = [
@@ -41,6 +43,7 @@ RENAMED_IN_POOL = {
     "estimate.covariance": members.LASTING + "covariance",
 }
 LEVEL_ENTRIES = 8192
+FULL_ROWS = 2**18  # its stores had their full size from the start
 SPACE = "row.space."
 
 
@@ -71,6 +74,7 @@ def upgrade(
     is_category = np.array([kind == "category" for _, kind in learned["features"]], bool)
     rows, room = int(arrays[SPACE + "rows"]), len(arrays[SPACE + "born"])
     sizes = {
+        ROWS: max(rows_room(rows), FULL_ROWS),
         FIELDS: room,
         FEATURES: room,
         NUMBERS: len(arrays[SPACE + "number"]),
@@ -92,9 +96,17 @@ def upgrade(
         "next_review": rows + 1,
         **{key: learned[key] for key in ("classes", "lineage", "priors", "statistics")},
     }
-    upgraded = model.driver.arrays() | {_renamed(model, k): v for k, v in arrays.items()}
+    upgraded = model.driver.arrays() | {
+        _renamed(model, k): _laid_out(k, v) for k, v in arrays.items()
+    }
+    for name, values in arrays.items():
+        owner, _, field = _renamed(model, name).rpartition(".")
+        if field == "warped":
+            upgraded[f"{owner}.lines"] = values.T
+        elif field == "wants_products":
+            upgraded[f"{owner}.most_products"] = np.array(0)
     upgraded |= _fields(names, is_category, arrays, upgraded)
-    blocks = _blocks(model.density)
+    blocks = blocks_of(model.density)
     for tilt in (index for index, block in enumerate(blocks) if block["kind"] == "Tilt"):
         view = 2 + sum(block["views"] for block in blocks[:tilt])  # its second, which is new
         weight, covariance = RENAMED_IN_POOL.values()
@@ -109,7 +121,15 @@ def _renamed(model: Model, name: str) -> str:
     return RENAMED_IN_POOL.get(name, name) if model.pool else name
 
 
-def _blocks(density: Any) -> list[members.Block]:
+def _laid_out(name: str, values: Array) -> Array:
+    """An array in the shape that it has now."""
+    if name.endswith(".warped"):
+        return np.pad(values, ((0, 0), (0, stride_for(values.shape[1]) - values.shape[1])))
+    is_bins = name.endswith("numbers.weight") and values.ndim == 3
+    return values.transpose(1, 2, 0) if is_bins else values
+
+
+def blocks_of(density: Any) -> list[members.Block]:
     if not isinstance(density, Pool):
         return []
     if not density.members:
@@ -118,7 +138,7 @@ def _blocks(density: Any) -> list[members.Block]:
     return [
         block
         for member in density.members
-        for block in _blocks(member) or [members.block_of(member) | {"revision": 1}]
+        for block in blocks_of(member) or [members.block_of(member) | {"revision": 1}]
     ]
 
 

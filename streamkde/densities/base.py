@@ -45,6 +45,21 @@ class Estimate(State):
         """In a pool, write the views that come and go to `votes[label, first_view:]`, in nats."""
 
     @compiled
+    def tune_tokens(self, row: Row) -> None:
+        """In a pool, `tune` for the views of `vote`. It is called even if there are no features."""
+
+    @compiled
+    def learn_tokens(self, row: Row) -> None:
+        """The same for `learn`."""
+
+    @compiled
+    def check_room(self, row: Row) -> None:
+        """Set `row.lacks_room` if `make_room` must come before the row just scored is learned."""
+
+    def make_room(self) -> None:
+        """For the row that it last checked."""
+
+    @compiled
     def answer(self, row: Row, is_prediction: bool) -> None:
         """Have the last word on `row.scores[0]`, before it is shown to the user."""
 

@@ -22,13 +22,14 @@ from streamkde.compiled import NUMBERS, Array, array, compiled, part, scratch
 from streamkde.compiled.maths import LOG_TWO_PI, fill, log
 from streamkde.densities.base import Density, Estimate, View
 from streamkde.densities.shared import settings
-from streamkde.densities.shared.factors import Factors
+from streamkde.densities.shared.factors import ALL, Factors
 from streamkde.densities.shared.forgetting import ChangeAlarm, HalfLife
 from streamkde.densities.shared.marginals import Marginals
 from streamkde.densities.shared.moments import Moments
 from streamkde.space import Row, Space
 
 DEGREES_OF_FREEDOM = 20.0
+MOST_POOLED_PRODUCTS = 2**21  # classes times features squared; with more, covariances are diagonal
 LONGEST_WAIT = 512  # rows between refreshes in a pool
 WAIT_SHARE = 1 / 16  # of the rows held, until then
 
@@ -62,7 +63,10 @@ class Gaussian(Density):
         return {f"Gaussian, {self.covariance}": View(0.1)}
 
     def build(self, is_pooled: bool) -> Estimate:
-        moments = Moments(wants_products=self.covariance != "diagonal")
+        moments = Moments(
+            wants_products=self.covariance != "diagonal",
+            most_products=MOST_POOLED_PRODUCTS * is_pooled,
+        )
         return GaussianEstimate(
             is_pooled=is_pooled,
             is_warped=is_pooled and self.covariance != "diagonal",
@@ -95,7 +99,7 @@ class GaussianEstimate(Estimate):
             dimensions += row.active[feature]
         if not is_pooled:
             factors.cover(self.values, space)
-            factors.refresh(self.moments, space)
+            factors.refresh(self.moments, space, ALL)
         factors.measure(self.values, space)
 
         constant = (row.log_slope if is_warped else 0.0) - dimensions * LOG_TWO_PI / 2
@@ -144,11 +148,13 @@ class GaussianEstimate(Estimate):
     def learn(self, row: Row) -> None:
         self.relearn(row)
         space = row.space
-        if self.is_pooled and (space.rows >= self.next_refresh or space.class_rows[row.label] == 1):
+        if self.is_pooled and space.rows >= self.next_refresh:
             held = self.moments.total_weight() / space.mean_weight()
             self.next_refresh = space.rows + min(LONGEST_WAIT, 1 + int(held * WAIT_SHARE))
             self.factors.cover(self.factors.everything, space)
-            self.factors.refresh(self.moments, space)
+            self.factors.refresh(self.moments, space, ALL)
+        elif self.is_pooled and space.class_rows[row.label] == 1:
+            self.factors.refresh(self.moments, space, row.label)
 
     @compiled
     def rescale(self, row: Row) -> None:
@@ -163,4 +169,4 @@ class GaussianEstimate(Estimate):
         self.half_life.restart(space.rows)
         self.factors.stale[:] = True
         self.factors.cover(self.factors.everything, space)
-        self.factors.refresh(self.moments, space)
+        self.factors.refresh(self.moments, space, ALL)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from typing import Any
 
 import numpy as np
 
-from streamkde.compiled import CLASSES, Array
+from streamkde.compiled import CLASSES, Array, Sizes
 from streamkde.densities.base import Density, Estimate, Statistics
 from streamkde.space import Row, Space
 
@@ -36,18 +35,14 @@ class PlainEstimate(Estimate):
             if not math.isnan(value)
         }
 
-    def allocate(self) -> None:
-        super().allocate()
-        self.statistics += [None] * (self.size_of(CLASSES) - len(self.statistics))
+    def fit(self, sizes: Sizes) -> Sizes:
+        self.statistics += [None] * (sizes[CLASSES] - len(self.statistics))
+        return sizes
 
     def reorder(self, axis: str, order: Array) -> None:
         if axis == CLASSES:
             self.statistics = [self.statistics[index] for index in order]
             self.allocate()
-
-    def copy_from(self, other: PlainEstimate) -> None:
-        self.statistics = copy.deepcopy(other.statistics)
-        super().copy_from(other)
 
     def score(self, row: Row) -> None:
         x, to_standard = self._features(row), row.log_scale()

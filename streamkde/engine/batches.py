@@ -22,13 +22,12 @@ from streamkde.engine.model import Model
 from streamkde.schema import columns as by_column
 from streamkde.schema.columns import Column
 from streamkde.schema.lines import ACTION, LABEL, LEARN, PREDICT, START, STOP, WEIGHT, Lines
-from streamkde.schema.tables import Table
+from streamkde.schema.tables import FEW_CELLS, Table
 
 SHORT_STRETCH = 16  # rows, after news, which often come together
 STRETCH = 4096  # rows between returns to Python, which is when Ctrl-C is heard
 ROWS_PER_THREAD = 2048  # fewer would not repay the copy of the model that each thread needs
 MOST_THREADS = 8
-FEW_CELLS = 256  # a smaller table is read faster row by row
 CORES: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
 Columns = dict[Hashable, Column]
@@ -56,8 +55,8 @@ def run_table(model: Model, table: Table, y: Any, w: Any, actions: Array | int) 
         elif learns:
             checks.check_records(model, table.records(), job.actions)
     if columns is None:
-        for row, x in enumerate(table.records()):
-            _run_record(model, job, row, x)
+        for row, (x, action) in enumerate(zip(table.records(), job.actions.tolist(), strict=True)):
+            _run_record(model, job, row, x, action)
     elif learns:
         _run_in_order(model, job, columns)
     elif model.labels.names:
@@ -83,13 +82,12 @@ def _declaring(model: Model, categories: list[Hashable]) -> Any:
         raise
 
 
-def _run_record(model: Model, job: Job, row: int, x: Any) -> None:
-    action = job.actions[row]
+def _run_record(model: Model, job: Job, row: int, x: Any, action: int) -> None:
     if action & PREDICT and model.labels.names:
         model.score(x, PREDICT)
-        job.proba[row, model.labels.positions] = model.proba
+        job.proba[row].put(model.labels.positions, model.single.proba)
     if action & LEARN:
-        model.learn(x, job.labels[row], job.weights[row])
+        model.learn(x, job.labels[row], job.weights.item(row))
 
 
 def _run_in_order(model: Model, job: Job, columns: Columns) -> None:
@@ -101,7 +99,7 @@ def _run_in_order(model: Model, job: Job, columns: Columns) -> None:
             row = _run_stretch(model, job, columns, range(row, row + len(codes)), codes)
             length = min(4 * length, STRETCH)
         else:
-            _run_record(model, job, row, by_column.record_of(columns, row))
+            _run_record(model, job, row, by_column.record_of(columns, row), job.actions[row])
             row, length = row + 1, SHORT_STRETCH
 
 
@@ -126,7 +124,7 @@ def _run_stretch(model: Model, job: Job, columns: Columns, rows: range, codes: A
     table[:, ACTION], table[:, WEIGHT] = job.actions[part], job.weights[part]
     table[:, LABEL], positions = codes, model.labels.positions
     model.make_room(int((table[:, STOP] - table[:, START]).max()))
-    lines, start = Lines(table, chunks, np.zeros((len(rows), len(positions)))), 0
+    lines, start = Lines.of(table, chunks, np.zeros((len(rows), len(positions)))), 0
     while start < len(rows) and model.fields.names is names:
         outcome = model.driver.run(lines, start, len(rows))
         start = model.driver.position

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from streamkde.compiled import Array, State, array, compiled, part
+from streamkde.compiled import Array, State, array, compiled, part, rows_up_to
 from streamkde.compiled.maths import log
 from streamkde.densities.shared.forgetting import ChangeAlarm
 from streamkde.space import Row
@@ -20,9 +20,11 @@ LEAST_PROBABILITY = 1e-3  # so that the loss of one row is bounded
 
 
 class Changes(State):
+    room = rows_up_to(KEPT)
+
     alarm: ChangeAlarm = part()
     count: int = 0
-    rows: Array = array(np.int64, KEPT)  # a ring
+    rows: Array = array(np.int64, "room")  # a ring
     first_alarm: int = -ECHO  # the row of the first of the alarms that belong together
     alarms: int = 0  # how many they are
 

@@ -69,7 +69,6 @@ def check_records(model: Model, records: Iterable[Mapping[Any, Any]], actions: A
     for x, action in zip(records, actions.tolist(), strict=True):
         if action:
             strangers = model.fields.write(x, 0, 0, 0.0)
-            model.fields.check_finite()
             if action & LEARN and (not arrivals or not model.fields.keeps_tokens):
                 arrivals.append(strangers)
     _check_room(model, arrivals)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
-from streamkde.compiled import Array, State, compiled, gil, part, scratch
-from streamkde.compiled.maths import chance, clip, log, softmax
+from streamkde.compiled import Array, State, array, compiled, gil, part, scratch
+from streamkde.compiled.maths import chance, log, softmax
+from streamkde.compiled.tree import blank
 from streamkde.densities.base import SETTLING_ROWS, Estimate
 from streamkde.engine.changes import Changes
+from streamkde.engine.lineage import OPENING_ROWS
 from streamkde.engine.priors import NO_PRIOR, Priors
 from streamkde.engine.sets import Sets
 from streamkde.engine.support import Support
@@ -24,17 +24,15 @@ from streamkde.schema.lines import (
     PREDICT,
     START,
     STOP,
-    UNREAD,
     WEIGHT,
     Lines,
 )
 from streamkde.schema.record import Record
-from streamkde.schema.values import LARGEST_WHOLE
 from streamkde.space import Row
 
-# Why a run ends: it is through; upkeep is due; or the next row has too large a value, or was not
-# learned because a field has its first value of some kind.
-DONE, UPKEEP, TOO_LARGE, UNREADY = range(4)
+# Why a run ends: it is through; upkeep is due; or the next row was not learned for want of room, as
+# when a field has its first value of some kind.
+DONE, UPKEEP, UNREADY = range(3)
 
 # A run of one label means a sorted stream if it is more surprising than this, in nats, and longer
 # than a share of its class's rows. Shorter ones come of a state that wanders.
@@ -56,6 +54,8 @@ class Driver(State):
     rehearses: bool = False
     confines: bool = False  # values out of range; if not, they count as a thin region
 
+    row_limit: int = 0  # how many rows its stores have room for
+    opening: Array = array(np.int64, OPENING_ROWS)  # the fingerprints of the first rows
     last_fingerprint: int = 0
     last_label: int = -1
     run_length: int = 0
@@ -85,16 +85,14 @@ class Driver(State):
         """It goes through `run`, so that no stream has to stop halfway while more is compiled."""
         space, self.is_reshaped = self.row.space, True
         space.scaling.moved[:] = space.forgotten[:] = space.rebuilding = False
-        self.run(Lines(np.zeros((0, 0)), np.zeros(0, np.uint32), np.zeros((0, 0))), 0, 0)
+        self.run(blank(Lines), 0, 0)
 
     @compiled
     def _take(self, lines: Lines, index: int) -> int:
         record, row, line = self.record, self.row, lines.rows[index]
         action, chunks = int(line[ACTION]), lines.chunks[int(line[START]) : int(line[STOP])]
         before = record.spelling
-        if not record.load(line[CELLS:], chunks, LARGEST_WHOLE if action & UNREAD else math.inf):
-            self.is_scored = False
-            return TOO_LARGE
+        record.load(line[CELLS:], chunks)
         if action & MEASURE or not self.is_scored or record.spelling != before:
             record.tokenize(chunks)
             row.read(self.confines and not action & MEASURE)
@@ -108,9 +106,13 @@ class Driver(State):
             self.sets.note_prediction(row, lines.proba[index])
         if not action & LEARN:
             return DONE
-        if not record.is_ready():
+        row.lacks_room = not record.is_ready() or row.space.rows >= self.row_limit
+        self.estimate.check_room(row)
+        if row.lacks_room:
             return UNREADY
         row.label, row.weight = int(line[LABEL]), line[WEIGHT]
+        if row.space.rows < self.opening.size:
+            self.opening[row.space.rows] = record.fingerprint
         if self.transcript.is_open:
             self.transcript.keep(row, chunks)
         self._learn()
@@ -154,8 +156,7 @@ class Driver(State):
         space.learn(row)
         self.priors.learn(row)
         estimate.learn(row)
-        if space.watch(row):
-            space.rescale()
+        if space.watch(row) and space.rescale():
             self.follow_scale()
         estimate.reflect(row)
         if row.in_long_run and self.rehearses:
@@ -179,8 +180,16 @@ class Driver(State):
         else:
             self.run_surprise -= log((space.class_rows[row.label] + 1) / (space.rows + 2))
         self.run_length += 1
-        usual = clip(RUN_SHARE * space.class_rows[row.label], LONG_RUN, LONGEST_USUAL_RUN)
-        row.in_long_run = self.run_surprise >= ODD_RUN and self.run_length > usual
+        row.in_long_run = self.run_surprise >= ODD_RUN and self.run_length > self._usual_run()
+
+    @compiled
+    def _usual_run(self) -> float:
+        """In proportion to its class, so that what is tuned on before then is a fair mix."""
+        space, largest = self.row.space, 1
+        for label in range(space.classes):
+            largest = max(largest, space.class_rows[label])
+        share = min(RUN_SHARE, LONGEST_USUAL_RUN / largest)
+        return max(share * space.class_rows[self.row.label], LONG_RUN)
 
     @compiled
     def _tune(self) -> None:

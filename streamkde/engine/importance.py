@@ -80,7 +80,7 @@ def _promising(model: Model) -> list[int]:
 def _probabilities(model: Model, values: Array) -> Array:
     rows = np.zeros((len(values), CELLS + values.shape[1]))
     rows[:, ACTION], rows[:, CELLS:] = INSPECT, values
-    lines = Lines(rows, np.zeros(0, np.uint32), np.zeros((len(rows), len(model.labels.live))))
+    lines = Lines.of(rows, np.zeros(0, np.uint32), np.zeros((len(rows), len(model.labels.live))))
     model.driver.run(lines, 0, len(rows))
     return lines.proba
 

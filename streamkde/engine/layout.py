@@ -5,11 +5,12 @@ Every change is all or nothing, so a lack of memory leaves the model as it was.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from streamkde.compiled import CLASSES, FEATURES, FIELDS, LEVELS, NUMBERS, Array
+from streamkde.compiled import CLASSES, FEATURES, FIELDS, LEVELS, NUMBERS, ROWS, Array
 from streamkde.densities.pool import PoolEstimate
 from streamkde.engine.driver import Driver
 from streamkde.schema import cells
@@ -22,6 +23,7 @@ Column = tuple[int, int]  # a field, and one aspect of it
 # Values of categories that a dense estimator can count, over all features: alone, and beside
 # `Counts`, which is there for the rest.
 LEVEL_ENTRIES, FEWER_LEVEL_ENTRIES = 8192, 2048
+FIRST_ROWS = 64
 JUDGED_ROWS = 128  # values of a feature from which it can be told to be an id or a clock
 ID_SHARE = 0.9  # of distinct values
 CLOCK_ORDER = 0.9  # the correlation of a time with its place in the stream
@@ -33,11 +35,16 @@ def room_for(count: int, step: int) -> int:
     return -(-count // step) * step
 
 
+def rows_room(rows: int) -> int:
+    """For so many rows and one more."""
+    return max(FIRST_ROWS, 4 ** -(-rows.bit_length() // 2))
+
+
 class Layout:
     def __init__(self, driver: Driver, fields: Fields, labels: Labels) -> None:
         self.driver, self.fields, self.labels = driver, fields, labels
         self.record, self.space = driver.record, driver.row.space
-        self.sizes = dict.fromkeys((FIELDS, FEATURES, NUMBERS, LEVELS, CLASSES), 0)
+        self.sizes = dict.fromkeys((ROWS, FIELDS, FEATURES, NUMBERS, LEVELS, CLASSES), 0)
 
     def add(
         self,
@@ -68,9 +75,18 @@ class Layout:
         kinds = enumerate(map(cells.kind_of_cell, values), start=self.record.fields)
         columns = [(field, a) for field, kind in kinds for a in aspects.BY_KIND.get(kind, ())]
         self.add(names, columns, labels)
+        if not self.record.fields:  # no field's first value will call for a plan
+            self.plan()
 
     def prepare_for(self, unready: list[tuple[int, int]]) -> None:
-        """Give fields what their first values of some kind need: features, and families."""
+        """Make room for one more row, and for what the first values of some kind need."""
+        if unready:
+            self._prepare_fields(unready)
+        self.expect_rows(self.space.rows)
+        self.driver.estimate.make_room()
+        self.driver.is_scored = False
+
+    def _prepare_fields(self, unready: list[tuple[int, int]]) -> None:
         known, ready = set(self.space.columns()), self.record.ready.tolist()
         wanted = (
             (field, aspect)
@@ -85,6 +101,12 @@ class Layout:
                 self.record.ready[field] |= 1 << kind
             self.plan()
         self.settle()
+
+    def expect_rows(self, rows: int) -> None:
+        """Let the stores of rows take so many, and one more."""
+        if rows >= self.sizes[ROWS]:
+            with self.driver.atomically():
+                self.resize(self.sizes | {ROWS: rows_room(rows)})
 
     def plan(self) -> None:
         if isinstance(self.driver.estimate, PoolEstimate):
@@ -131,19 +153,21 @@ class Layout:
             else names[field]
             for field, aspect in self.space.columns()
         ]
-        plain = 1 << cells.MISSING | 1 << cells.ABSENT | 1 << cells.NUMBER
-        self.fields.expect_numbers(bool((record.ready[: record.fields] == plain).all()))
+        wordless = record.is_wordless[: record.fields].tolist()
+        self.fields.drop_words(frozenset(itertools.compress(names, wordless)))
         self.driver.is_scored = False
 
     def resize(self, sizes: dict[str, int]) -> None:
         if sizes != self.sizes:
             self.driver.resize(sizes)
+            self.driver.row_limit = sizes[ROWS]
             self.sizes = sizes
 
     def _fit(self, fields: int, features: int, numbers: int, classes: int) -> None:
         entries = FEWER_LEVEL_ENTRIES if self.fields.keeps_tokens else LEVEL_ENTRIES
         self.resize(
             {
+                ROWS: max(rows_room(self.space.rows), self.sizes[ROWS]),
                 FIELDS: room_for(fields, 4),
                 FEATURES: room_for(features, 4),
                 NUMBERS: room_for(numbers, 4),

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 
 from streamkde.compiled import Array
+from streamkde.space import Space
 
 OPENING_ROWS = 64  # of each stream, which are fingerprinted
 MOST_STREAMS = 1024  # that a merged model remembers
@@ -24,11 +25,17 @@ class Lineage:
         self.streams = [list(stream) for stream in streams]
         self.is_open = len(streams) == 1 and len(streams[0]) < OPENING_ROWS
 
-    def note(self, values: Array, tokens: Array, label: Hashable, fingerprint: int) -> None:
-        stream = self.streams[0]
-        row = np.fmax(values, -np.inf).tobytes() + tokens.tobytes()  # NaN has many spellings
-        chain = _hash(([entry[:CHAIN] for entry in stream[-1:]], label), row)
-        stream.append(chain + _hash((fingerprint, label))[:8])
+    def catch_up(self, space: Space, fingerprints: Array, labels: Sequence[Hashable]) -> None:
+        """Note the opening rows that have been learned since, while the sample still has them."""
+        if not self.is_open:
+            return
+        stream, rows = self.streams[0], min(space.rows, OPENING_ROWS)
+        values = np.fmax(space.sample.raw[:rows], -np.inf)  # NaN has many spellings
+        widths = (space.born[: space.features] <= np.arange(rows)[:, None]).sum(axis=1).tolist()
+        for row in range(len(stream), rows):
+            label, before = labels[space.sample.label[row]], [e[:CHAIN] for e in stream[-1:]]
+            chain = _hash((before, label), values[row, : widths[row]].tobytes())
+            stream.append(chain + _hash((fingerprints.item(row), label))[:8])
         self.is_open = len(stream) < OPENING_ROWS
 
 

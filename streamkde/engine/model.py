@@ -11,68 +11,56 @@ import numpy as np
 
 from streamkde.compiled import Array
 from streamkde.compiled.jit import prepare
+from streamkde.compiled.tree import blank
 from streamkde.densities import Density, Pool
 from streamkde.densities.plain import PlainEstimate
 from streamkde.densities.pool import PoolEstimate
 from streamkde.densities.pool.pending import ALWAYS, NEVER
-from streamkde.engine import retirement
-from streamkde.engine.changes import Changes
-from streamkde.engine.driver import TOO_LARGE, UNREADY, UPKEEP, Driver
-from streamkde.engine.layout import Layout
-from streamkde.engine.lineage import Lineage
+from streamkde.engine import assembly, retirement
+from streamkde.engine.driver import UNREADY, UPKEEP, Driver
+from streamkde.engine.layout import Layout, room_for
+from streamkde.engine.lineage import OPENING_ROWS, Lineage
 from streamkde.engine.locks import new_lock
-from streamkde.engine.priors import Priors
-from streamkde.engine.sets import Sets
-from streamkde.engine.support import Support
-from streamkde.engine.transcript import Transcript
 from streamkde.schema import limits
 from streamkde.schema.admission import Admission
 from streamkde.schema.declarations import Declarations, Names
 from streamkde.schema.fields import Fields, Strangers
 from streamkde.schema.labels import LARGEST_WEIGHT, Labels, checked_weight, natural_label
 from streamkde.schema.lines import LEARN, WORD_BYTES, Lines
-from streamkde.schema.record import Record
-from streamkde.space import Row, Space
 
-FIRST_REVIEW, LONGEST_WAIT = 32, 4096  # rows; the wait between reviews of the layout doubles
+FIRST_REVIEW, LONGEST_WAIT = (
+    OPENING_ROWS,
+    4096,
+)  # rows; the wait between reviews of the layout doubles
 NEW_CLASS_WAIT = 512  # the most until a review, after a class's first row
 
 
 class Model:
-    """Callers hold `lock`."""
+    """Callers hold `lock`. An `estimator` takes the place of what `density` stands for today."""
 
-    def __init__(self, density: Density, prior_half_life: float | None) -> None:
+    def __init__(
+        self, density: Density, prior_half_life: float | None, estimator: Density | None = None
+    ) -> None:
         self.density, self.prior_half_life = density, prior_half_life
         # The exponents of counts are learned by a pool, even when it has no other member.
         is_lone_counts = density.reads_tokens and not isinstance(density, Pool)
-        self.estimator = Pool(density) if is_lone_counts else density
+        self.estimator = estimator or (Pool(density) if is_lone_counts else density)
         self.lock = new_lock()
         self.fields, self.labels = Fields(Declarations(), density.reads_tokens), Labels()
         self.admission, self.lineage = Admission(), Lineage([[]])
         self.next_review = FIRST_REVIEW
         self.given_priors: Mapping[Hashable, float] = {}
 
-        self.record, self.estimate = Record(), self.estimator.build(is_pooled=False)
-        self.space = Space(self.estimator.sample_rows, self.record)
+        self.driver = assembly.new_driver(self.estimator)
+        self.driver.priors.decay = 0.5 ** (1 / prior_half_life) if prior_half_life else 1.0
+        self.record, self.space = self.driver.record, self.driver.row.space
+        self.estimate = self.driver.estimate
         self.pool = self.estimate if isinstance(self.estimate, PoolEstimate) else None
-        if self.pool:
-            self.pool.snapshot.row.space.record = self.record
-        self.driver = Driver(
-            record=self.record,
-            row=Row(self.space, len(self.estimator.views())),
-            estimate=self.estimate,
-            priors=Priors(decay=0.5 ** (1 / prior_half_life) if prior_half_life else 1.0),
-            support=Support(),
-            changes=Changes(),
-            sets=Sets(),
-            transcript=Transcript(is_open=self.pool is not None),
-            rehearses=density.is_self_tuning,
-            confines=self.pool is not None,
-        )
         self.layout = Layout(self.driver, self.fields, self.labels)
         self.upkeep_every = self.estimator.upkeep_every
-        self.single = Lines(self.fields.line, np.zeros(0, np.uint32), np.zeros((1, 0)))
-        self._chunks, self._loaded = memoryview(b""), b""
+        self.single = blank(Lines)
+        self._chunks, self._loaded = memoryview(bytearray()), b""
+        self.single.rows = self.fields.line
         self.proba: Any = ()
 
     # Settings that may change
@@ -100,15 +88,14 @@ class Model:
     def score(self, x: Mapping[Any, Any], action: int) -> None:
         """Score one row, and leave its probabilities in `proba`."""
         self.fields.write(x, action, 0, 0.0)
-        if self._run():
-            self._read_with_care()
-            self.score(x, action)
+        if self.fields.chunks is not self._loaded:
+            self._load_chunks()
+        self._run()
 
     def check(self, x: Mapping[Any, Any], y: Any, w: Any) -> tuple[list[Hashable], list[Hashable]]:
         """Raise if a row cannot be learned. Otherwise return the fields and label that it adds."""
         label, weight = natural_label(y), checked_weight(w)
         strangers = self.fields.write(x, 0, 0, 0.0)
-        self.fields.check_finite()
         if weight == 0:
             return [], []
         labels = [] if label in self.labels.index else [label]
@@ -130,8 +117,11 @@ class Model:
             label = None
         if label is None or self.fields.write(x, LEARN, label, float(w)):
             self._learn_news(x, y, w)
-        elif outcome := self._run():
-            self._finish(outcome, x, y, w)
+            return
+        if self.fields.chunks is not self._loaded:
+            self._load_chunks()
+        if outcome := self._run():
+            self._finish(outcome)
 
     def _learn_news(self, x: Mapping[Any, Any], y: Any, w: Any) -> None:
         """Learn a row that brings a new class, or names that have no field."""
@@ -151,45 +141,37 @@ class Model:
             self.space.next_upkeep = min(self.space.next_upkeep, self.next_review)
         self.admission.note(strangers, len(names), self.space.rows, self.next_review)
         self.fields.write(x, LEARN, self.labels.index[natural_label(y)], float(w))
-        if outcome := self._run():
-            self._finish(outcome, x, y, w)
+        self._load_chunks()
+        self._finish(self._run())
 
-    def _finish(self, outcome: int, x: Mapping[Any, Any], y: Any, w: Any) -> None:
-        if outcome == TOO_LARGE:
-            self._read_with_care()
-            self.learn(x, y, w)
-        if outcome == UNREADY:
+    def _finish(self, outcome: int) -> None:
+        while outcome == UNREADY:
             self.layout.prepare_for(self.record.unready())
             outcome = self._run()
         if outcome == UPKEEP:
             self.upkeep()
 
-    def _read_with_care(self) -> None:
-        """The last line had an infinity, which is an error, or a long id that was rounded."""
-        self.fields.check_finite()
-        self.fields.expect_numbers(False)
+    def _load_chunks(self) -> None:
+        """Hand the chunks of the line last written to the driver."""
+        chunks = self.fields.chunks
+        if len(chunks) > len(self._chunks):
+            words = room_for(len(chunks) // WORD_BYTES, 1)
+            self.make_room(words)
+            self.single.chunks = np.zeros(words, np.uint32)
+            self._chunks = self.single.chunks.data.cast("B")
+        self._chunks[: len(chunks)] = self._loaded = chunks
 
     def _run(self) -> int:
-        """Run the line last written."""
-        chunks = self.fields.chunks
-        if chunks is not self._loaded:
-            if len(chunks) > len(self._chunks):
-                self.make_room(len(chunks) // WORD_BYTES)
-                self.single.chunks = np.zeros(len(chunks) // WORD_BYTES, np.uint32)
-                self._chunks = self.single.chunks.data.cast("B")
-            self._chunks[: len(chunks)] = self._loaded = chunks
-        return self._run_single()
-
-    def _run_single(self) -> int:
-        """The first call compiles a faster one to take its place."""
-        run = self._run_single = prepare(Driver.run, self.driver, self.single, 0, 1)  # type: ignore[method-assign]
+        """Run the line last written. The first call puts a faster one in its place."""
+        run = self._run = prepare(Driver.run, self.driver, self.single, 0, 1)  # type: ignore[method-assign]
         return int(run())
 
     # Between rows
 
     def make_room(self, words: int) -> None:
         """For the tokens of a row whose chunks are so long."""
-        self.record.tokens.make_room(words, self.record.fields)
+        are_stored = bool(self.pool and self.pool.order.has_tokens)
+        self.record.tokens.make_room(words, self.record.fields, are_stored)
         self.driver.transcript.make_room(self.record.tokens.room)
         self.driver.is_scored = False
 
@@ -220,14 +202,9 @@ class Model:
     def upkeep(self) -> None:
         """The part of learning that is done in Python, after the row that made it due."""
         space, rows = self.space, self.space.rows
-        if self.lineage.is_open:
-            sample = space.sample
-            values, label = sample.raw[space.cursor, : space.features], sample.label[space.cursor]
-            tokens = self.record.tokens.token[: self.record.tokens.count]
-            self.lineage.note(values, tokens, self.labels.live[label], self.record.fingerprint)
         if rows >= self.next_review:
             self.review()
-        every = 1 if self.lineage.is_open else self.upkeep_every or LONGEST_WAIT
+        every = self.upkeep_every or LONGEST_WAIT
         space.next_upkeep = min(self.next_review, rows - rows % every + every)
         self.estimate.upkeep(space)
         self.driver.sets.waiting.upkeep()
@@ -236,18 +213,33 @@ class Model:
     def review(self) -> None:
         """Retire the fields that no longer earn their place, and admit the names that do."""
         rows = self.space.rows
+        self._note_opening()
         try:
             fields = self.admission.retired(self.record, self.fields.keeps_tokens)
             self.layout.retire(fields, retirement.gone_classes(self.space))
             if names := self.admission.promoted(self.fields, rows):
                 self.layout.add(names)
             self.layout.plan()
+            if self.pool and self.pool.counts:
+                self.record.is_wordless = self.pool.counts.families.wordless(self.record)
         finally:
             self.follow_layout()
         self.admission.polled.clear()
         self.next_review = rows + min(rows, LONGEST_WAIT)
 
+    def _note_opening(self) -> None:
+        self._lineage.catch_up(self.space, self.driver.opening, self.labels.live)
+
     # The whole
+
+    @property
+    def lineage(self) -> Lineage:
+        self._note_opening()
+        return self._lineage
+
+    @lineage.setter
+    def lineage(self, lineage: Lineage) -> None:
+        self._lineage = lineage
 
     def plain_estimates(self) -> list[PlainEstimate]:
         return [state for _, state in self.estimate.walk() if isinstance(state, PlainEstimate)]
@@ -292,7 +284,7 @@ class Model:
         self.follow_layout()
 
     def copy(self) -> Model:
-        twin = Model(self.density, self.prior_half_life)
+        twin = Model(self.density, self.prior_half_life, self.estimator)
         with self.lock:
             twin.restore(self.describe(), self.driver.arrays())
         return twin

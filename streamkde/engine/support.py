@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from streamkde.compiled import CLASSES, Array, State, array, compiled
+from streamkde.compiled import CLASSES, Array, State, array, compiled, rows_up_to
 from streamkde.compiled.maths import clip, exp
 from streamkde.space import Row
 
@@ -22,11 +22,13 @@ class Support(State):
     So a class that is rare, broad or far from the others is not taken for a thin region.
     """
 
+    room = rows_up_to(RECENT)
+
     rows: Array = array(np.int64, CLASSES)
     usual: Array = array(np.float64, CLASSES)  # the mean of log f_i(x) where it was the highest
     spread: Array = array(np.float64, CLASSES, fill=LEAST_SPREAD)  # its mean absolute deviation
     noted: int = 0
-    recent: Array = array(np.float64, RECENT)  # log f(x)
+    recent: Array = array(np.float64, "room")  # log f(x)
 
     @compiled
     def note(self, row: Row) -> None:

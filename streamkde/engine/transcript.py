@@ -26,6 +26,7 @@ from streamkde.schema.values import Read
 from streamkde.space import Row
 
 MOST_ROWS, MOST_WORDS = 8192, 2**19  # 2 MB
+FIRST_WORDS = 1024
 HEAD = struct.Struct("=IIId")  # a row's length in words, its number of cells, label and weight
 CELL = struct.Struct("=Id")
 HEAD_WORDS, CELL_WORDS = HEAD.size // WORD_BYTES, CELL.size // WORD_BYTES
@@ -60,7 +61,8 @@ class Transcript(State):
         needed = self.used + WORDS_PER_TOKEN * tokens + HEAD_WORDS if self.is_open else 0
         if needed > self.room or (self.room and not needed):
             with self.atomically():
-                self.room = min(2 * needed, needed + MOST_WORDS // 8)
+                spare = min(max(3 * self.used, FIRST_WORDS), MOST_WORDS // 4)
+                self.room = needed + spare if self.is_open else 0
                 self.allocate()
 
     @compiled

@@ -45,7 +45,8 @@ def kinds_of(cells: Array) -> Array:
 
 def time_cell(milliseconds: int) -> float:
     """The cell of a Unix time."""
-    content = min(max(milliseconds + EPOCH_MS, 0), CONTENT_MASK)
+    content = milliseconds + EPOCH_MS
+    content = 0 if content < 0 else CONTENT_MASK if content > CONTENT_MASK else content
     return cell_of(TIME if milliseconds % DAY_MS else DATE, content)
 
 

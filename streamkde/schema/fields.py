@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-import operator
-import struct
+import functools
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from streamkde.compiled import Array
+from streamkde.compiled.jit import prepare
+from streamkde.compiled.tree import blank
 from streamkde.schema import lines, nesting, values
-from streamkde.schema.cells import ABSENT_CELL, MISSING, MISSING_CELL, TEXT, kind_of_cell
+from streamkde.schema.cells import MISSING, MISSING_CELL, PHRASE, TEXT, kind_of_cell
 from streamkde.schema.declarations import Declarations
-from streamkde.schema.lines import CELLS, LOOSE_CELL, STOP, UNREAD, WORD_BYTES, loose_cell
+from streamkde.schema.lines import CELLS, LOOSE_CELL, STOP, WORD_BYTES, loose_cell
 from streamkde.schema.nesting import NESTED_TYPES, Element
-from streamkde.schema.values import LARGEST_WHOLE, READERS, UNCACHED, Read, Reading, Unreadable
-
-READ_ANY = READERS[None]
+from streamkde.schema.plain_values import PlainValues
+from streamkde.schema.values import LARGEST_WHOLE, READINGS, UNCACHED, Read, Reading, Unreadable
 
 Strangers = dict[Hashable, float]  # the cells of a record's names that have no field
 NO_STRANGERS: Strangers = {}
@@ -29,6 +29,7 @@ class Transcribed(dict[Hashable, Any]):
     chunks: list[bytes]
 
 
+@functools.lru_cache(2**12, typed=True)
 def name_hash(name: Hashable) -> int:
     return values.hash_of(name if type(name) is str else f"\0{plain_name(name)}")
 
@@ -49,7 +50,9 @@ class Fields:
 
     def __init__(self, declared: Declarations, keeps_tokens: bool) -> None:
         self.declared, self.keeps_tokens = declared, keeps_tokens
-        self.chunks = b""
+        self.chunks, self.wordless = b"", frozenset[Hashable]()
+        self._plain, self._rest = blank(PlainValues), list[Hashable]()
+        self._write_plain = prepare(PlainValues.write, self._plain, later=(0, 0, 0, 0.0))
         self.arrange(())
 
     def arrange(self, names: Iterable[Hashable]) -> None:
@@ -57,62 +60,60 @@ class Fields:
         self.names = list(names)
         self.index = {name: field for field, name in enumerate(self.names)}
         kinds = [self.declared.kind_of(nesting.column_of(name)) for name in self.names]
-        self._readers = [READ_ANY] * CELLS + [READERS[kind] for kind in kinds]
+        self._readings = [READINGS[None]] * CELLS + [READINGS[kind] for kind in kinds]
         self._places = {name: CELLS + field for name, field in self.index.items()}
         self._takes_numbers = [False] * CELLS + [kind in (None, "numeric") for kind in kinds]
 
-        self.line: Array = np.full((1, CELLS + len(self.names)), ABSENT_CELL)
-        self.line[0, :CELLS] = 0
+        self.line: Array = np.zeros((1, CELLS + len(self.names)))
         self._cells: Any = self.line[0].data
-        self._blank = self.line[0].copy().data
         self._last: dict[Any, Any] | None = None
         self._strangers: Strangers = {}
-        self.expect_numbers(False)
+        are_wordless = [name in self.wordless or not self.keeps_tokens for name in self.names]
+        self._plain.arrange(self.line[0], self._places, kinds, are_wordless, self._rest)
 
-    def expect_numbers(self, is_expected: bool) -> None:
-        """Say whether records are likely to be all numbers, which can be written in one call."""
-        is_expected = is_expected and bool(self.names) and all(self._takes_numbers[CELLS:])
-        self._width = len(self.names) if is_expected else -1
-        if is_expected:
-            self._pack = struct.Struct(f"{self.line.size}d").pack_into
-            first, *others = self.names
-            self._values_of = operator.itemgetter(*self.names) if others else lambda x: (x[first],)
+    def drop_words(self, names: frozenset[Hashable]) -> None:
+        """Say which fields' phrases are mere categories."""
+        if names != self.wordless:
+            self.wordless = names
+            self.arrange(self.names)
 
     def write(self, x: Mapping[Any, Any], action: int, label: int, weight: float) -> Strangers:
-        """Fill `line` and `chunks`. A bad value raises, but an infinite field may get through."""
-        cells = self._cells
-        if type(x) is dict:
-            try:
-                if len(x) == self._width:
-                    self._pack(cells, 0, action | UNREAD, label, weight, 0, 0, *self._values_of(x))
-                    self._last, self.chunks = None, b""
-                    return NO_STRANGERS
-                if x == self._last:  # a record is usually learned right after its prediction
-                    cells[0], cells[1], cells[2] = action, label, weight
-                    return self._strangers
-            except (KeyError, TypeError, ValueError, OverflowError, struct.error):
-                pass
-        elif not hasattr(x, "items"):
-            raise TypeError(f"x must be a dict of features, not a {type(x).__name__}")
-        cells[:] = self._blank
-        cells[0], cells[1], cells[2] = action, label, weight
-        chunks: list[bytes] = list(x.chunks) if type(x) is Transcribed else []
-        self._last, self._strangers = None, {}
-        if self._write_items(x.items(), chunks, 0) and type(x) is not Transcribed:
-            self._last = dict(x)
-        self.chunks = b"".join(sorted(chunks)) if chunks else b""
-        cells[STOP] = len(self.chunks) // WORD_BYTES
-        return self._strangers
+        """Fill `line` and `chunks`. A bad value raises."""
+        if type(x) is not dict:
+            return self._write_mapping(x, action, label, weight)
+        if self._last and _are_equal(x, self._last):  # it is usually learned right after
+            self._cells[0], self._cells[1], self._cells[2] = action, label, weight
+            return self._strangers
+        self._write_plain(id(x), action, label, weight)
+        if not self._rest:
+            self._last, self.chunks = None, b""
+            return NO_STRANGERS
+        return self._write_rest(x, [(name, x[name]) for name in self._rest], [])
 
-    def check_finite(self) -> None:
-        for field in np.flatnonzero(np.isinf(self.line[0, CELLS:])):
-            self.read(self.names[field], self.line[0, CELLS + field])
+    def _write_mapping(self, x: Any, action: int, label: int, weight: float) -> Strangers:
+        if not hasattr(x, "items"):
+            raise TypeError(f"x must be a dict of features, not a {type(x).__name__}")
+        if type(x) is not Transcribed:
+            return self.write(dict(x.items()), action, label, weight)
+        self._write_plain(id(NO_STRANGERS), action, label, weight)
+        return self._write_rest({}, x.items(), list(x.chunks))
+
+    def _write_rest(
+        self, x: dict[Any, Any], items: Iterable[Any], chunks: list[bytes]
+    ) -> Strangers:
+        self._last, self._strangers = None, {}
+        if self._write_items(items, chunks, 0):
+            self._last = x.copy()
+        chunks.sort()
+        self.chunks = b"".join(chunks)
+        self._cells[STOP] = len(self.chunks) // WORD_BYTES
+        return self._strangers
 
     def read(self, name: Hashable, value: Any) -> Reading:
         """The reading of a value that is not nested."""
         kind = self.declared.kind_of(nesting.column_of(name)) if self.declared else None
         try:
-            return (READERS if type(value) is str else UNCACHED)[kind](value)
+            return READINGS[kind][value] if type(value) is str else UNCACHED[kind](value)
         except Unreadable as error:
             raise named(name, error) from None
 
@@ -120,7 +121,7 @@ class Fields:
         if not are_strings:
             return [self._read_scalar(name, value) for value in column]
         try:
-            return list(map(READERS[self.declared.kind_of(name)], column))
+            return list(map(READINGS[self.declared.kind_of(name)].__getitem__, column))
         except Unreadable as error:
             raise named(name, error) from None
 
@@ -130,18 +131,17 @@ class Fields:
         is_flat = True
         for name, value in items:
             place, kind = places.get(name, 0), type(value)
-            if takes_numbers[place] and (
-                kind is float or (kind is int and -LARGEST_WHOLE < value < LARGEST_WHOLE)
-            ):
+            is_number = kind is float or kind is int
+            if is_number and takes_numbers[place] and -LARGEST_WHOLE < value < LARGEST_WHOLE:
                 cells[place] = value
             elif kind is str and place:
                 try:
-                    cells[place], content = self._readers[place](value)
+                    cells[place], content = self._readings[place][value]
                 except Unreadable as error:
                     raise named(name, error) from None
                 if content:
                     chunks += self.chunks_of(name, cells[place], content, lines.CHARACTERS)
-            elif kind is int or kind is float or kind is str or not isinstance(value, NESTED_TYPES):
+            elif is_number or kind is str or not isinstance(value, NESTED_TYPES):
                 self._put(name, self._read_scalar(name, value), lines.CHARACTERS, chunks)
             else:
                 self._write_nested(name, value, chunks, depth + 1)
@@ -198,10 +198,19 @@ class Fields:
             return ()
         code, length = name_hash(name), len(content) // WORD_BYTES
         if name in self._places:
-            return (lines.header(form, code, length) + content,) if content else ()
+            is_mere_category = name in self.wordless and kind_of_cell(cell) == PHRASE
+            has_tokens = content and not is_mere_category
+            return (lines.header(form, code, length) + content,) if has_tokens else ()
         loose = loose_cell(LOOSE_CELL, code, 2, cell)
         form += lines.LOOSE_CHARACTERS
         return (loose, lines.header(form, code, length) + content) if content else (loose,)
+
+
+def _are_equal(x: dict[Any, Any], other: dict[Any, Any]) -> bool:
+    try:
+        return x == other
+    except (TypeError, ValueError):  # an array, or pandas' NA
+        return False
 
 
 def _refuse_tokens(name: Hashable, cell: float, content: bytes, form: int) -> None:

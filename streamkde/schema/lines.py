@@ -10,11 +10,11 @@ import struct
 import numpy as np
 
 from streamkde.compiled import Array, State, array, scratch
+from streamkde.compiled.tree import blank
 
 # Actions, which may be added. To inspect is to answer without counting as a prediction. To measure
 # is to score the values as they are, however far out.
 PREDICT, LEARN, INSPECT, MEASURE = 1, 2, 4, 8
-UNREAD = 16  # marks a line whose values were taken for plain numbers, unseen
 # A line's columns. Its chunks lie from START to STOP, and its fields' cells begin at CELLS.
 ACTION, LABEL, WEIGHT, START, STOP, CELLS = range(6)
 # The forms of a chunk. The loose ones belong to names that have no field.
@@ -34,6 +34,8 @@ class Lines(State):
     chunks: Array = scratch(array(np.uint32, 0))
     proba: Array = scratch(array(np.float64, 0, 0))
 
-    def __init__(self, rows: Array, chunks: Array, proba: Array) -> None:
-        super().__init__()
-        self.rows, self.chunks, self.proba = rows, chunks, proba
+    @staticmethod
+    def of(rows: Array, chunks: Array, proba: Array) -> Lines:
+        lines = blank(Lines)
+        lines.rows, lines.chunks, lines.proba = rows, chunks, proba
+        return lines

@@ -42,6 +42,7 @@ class Record(State):
     ready: Array = array(np.int64, FIELDS)  # a bit for each kind that the model has made room for
     is_spelled_out: Array = array(np.bool_, FIELDS)  # it has been 0, None or a time
     is_in_bag: Array = array(np.bool_, FIELDS)  # its values are tokens, as if it had no field
+    is_wordless: Array = array(np.bool_, FIELDS)  # its phrases are mere categories
 
     clocks: Clocks = part()
 
@@ -77,15 +78,13 @@ class Record(State):
         return list(zip(fields.tolist(), kinds[fields].tolist(), strict=True))
 
     @compiled
-    def load(self, cells: Array, chunks: Array, limit: float) -> bool:
-        """Take up a record, and tell whether its numbers are all smaller than a limit."""
+    def load(self, cells: Array, chunks: Array) -> None:
+        """Take up a record."""
         fingerprint = outline = gaps = 0
-        is_too_large = False
         for field in range(self.fields):
             bits = bits_of(cells[field])
             kind = self.kind[field] = kind_of(bits)
             bits = self.cell[field] = canonical(bits, kind)
-            is_too_large |= abs(cells[field]) >= limit
             name = mix(self.name[field], 0)
             value = mix(self.name[field], bits)
             fingerprint += value if kind > ABSENT else 0
@@ -100,7 +99,6 @@ class Record(State):
                 outline += mix(chunks[start + 1], 0) if kind_of(bits) == NUMBER else value
             start += lines.HEADER + chunks[start + 2]
         self.fingerprint, self.outline, self.spelling = fingerprint, outline, fingerprint + gaps
-        return not is_too_large
 
     @compiled
     def tokenize(self, chunks: Array) -> None:

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import numpy as np
 
-from streamkde.compiled import FIELDS, Array, State, array, compiled
+from streamkde.compiled import FIELDS, Array, State, array, compiled, rows_up_to
 from streamkde.schema.cells import ABSENT, CONTENT_BITS, NAN_BITS, kind_of
 from streamkde.schema.record import Record
 
+MOST_RECORDS = 1024
 MOST_TOKENS = 192  # of a row; of more, every second or third is kept
 MOST_BAGS = 8
 NAME, SORT, STOP = range(3)
 
 
 class StoredRecords(State):
-    slots: int = 0
+    slots = rows_up_to(MOST_RECORDS)
+
     depth: int = 0  # room for tokens, once a row has had any
     cell: Array = array(np.int64, "slots", FIELDS, fill=NAN_BITS | ABSENT << CONTENT_BITS)
     token: Array = array(np.uint32, "slots", "depth")
@@ -56,6 +58,7 @@ class StoredRecords(State):
         for index in range(tokens.count):
             tokens.token[index], tokens.weight[index] = self.token[slot, index], 1
 
-    def make_room(self, slots: int, has_tokens: bool) -> None:
-        self.slots, self.depth = slots, MOST_TOKENS if has_tokens else self.depth
-        self.allocate()
+    def make_room_for_tokens(self) -> None:
+        with self.atomically():
+            self.depth = MOST_TOKENS
+            self.allocate()

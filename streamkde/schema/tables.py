@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+import math
+import sys
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -17,6 +19,7 @@ from streamkde.schema import cells
 from streamkde.schema.values import LARGEST_WHOLE
 
 Values = Array | list[Any]  # cells, or Python values that are still to be read
+FEW_CELLS = 512  # a smaller table is read faster row by row
 NUMPY_NUMBERS = {nw.Float64, nw.Float32, nw.Int64, nw.Int32, nw.Int16, nw.Int8, nw.UInt8}
 
 
@@ -26,11 +29,20 @@ class Table:
     One that `has_columns` is best read by `values`, and any other by `records`.
     """
 
+    @staticmethod
+    def of(X: Any) -> Table:
+        is_small = (
+            _is_pandas(X, "DataFrame") and math.prod(X.shape) < FEW_CELLS and X.columns.is_unique
+        )
+        return SmallFrame(X) if is_small else Table(X)
+
     def __init__(self, X: Any) -> None:
-        self.frame = nw.from_native(X, eager_only=True, pass_through=True)
+        self.frame = _wrapped(X, eager_only=True)
         self.is_array = not isinstance(self.frame, nw.DataFrame)
         self._records: Sequence[Mapping[Any, Any]] | None = None
-        if isinstance(X, list | tuple) and all(isinstance(x, Mapping) for x in X):
+        if isinstance(X, list | tuple) and all(
+            type(x) is dict or isinstance(x, Mapping) for x in X
+        ):
             self._records, self.frame = X, np.empty((len(X), 0))
         elif self.is_array and not (isinstance(X, np.ndarray) or sparse.issparse(X)):
             self.frame = np.array(X, dtype=object)
@@ -100,9 +112,7 @@ class Table:
         """The columns whose type says that their numbers are categories."""
         if self.is_array or not self.frame.implementation.is_pandas_like():
             return []
-        dtypes = self.frame.to_native().dtypes.items()
-        coded = ((name, getattr(dtype, "categories", None)) for name, dtype in dtypes)
-        return [name for name, values in coded if values is not None and values.dtype.kind in "iuf"]
+        return _coded(self.names, self.frame.to_native().dtypes)
 
     def like_frame(self, proba: Array, labels: Sequence[Hashable]) -> Any:
         if self.is_array:
@@ -124,6 +134,55 @@ class Table:
         return dataframe.to_native_series(labels, name="", like=self.frame)
 
 
+class SmallFrame(Table):
+    """A few rows of pandas. A wrapper for each column would cost more than learning them all."""
+
+    def __init__(self, X: Any) -> None:
+        self.native, self.dtypes = X, X.dtypes.tolist()
+        (self.rows, self.width), self.names = X.shape, X.columns.tolist()
+        self.is_array = self.is_records = False
+        self._matrix = _as_matrix(X) if _are_sparse(self.dtypes) else None
+        self.has_columns, self._records = self._matrix is None, None
+        if self.has_columns:
+            self._records = [dict(zip(self.names, row)) for row in X.to_numpy(object).tolist()]  # noqa: B905
+
+    @functools.cached_property
+    def frame(self) -> Any:  # type: ignore[override]
+        return nw.from_native(self.native, eager_only=True)
+
+    def coded_categories(self) -> list[Hashable]:
+        return _coded(self.names, self.dtypes)
+
+    def like_frame(self, proba: Array, labels: Sequence[Hashable]) -> Any:
+        columns = _pandas_index(tuple(labels), tuple(map(type, labels))).view()
+        return type(self.native)(proba, self.native.index, columns, copy=False)
+
+
+@functools.lru_cache(16)
+def _pandas_index(labels: tuple[Hashable, ...], kinds: tuple[type, ...]) -> Any:
+    """`kinds` tell True from 1."""
+    return sys.modules["pandas"].Index(list(labels))
+
+
+def _wrapped(value: Any, **kind: Any) -> Any:
+    """narwhals' wrapper, or the value itself. It is slow to find that it has none for a list."""
+    is_plain = isinstance(value, list | tuple | np.ndarray)
+    return value if is_plain else nw.from_native(value, pass_through=True, **kind)
+
+
+def _is_pandas(value: Any, kind: str) -> bool:
+    return type(value) is getattr(sys.modules.get("pandas"), kind, None)
+
+
+def _coded(names: Iterable[Hashable], dtypes: Iterable[Any]) -> list[Hashable]:
+    coded = zip(names, (getattr(dtype, "categories", None) for dtype in dtypes), strict=True)
+    return [name for name, values in coded if values is not None and values.dtype.kind in "iuf"]
+
+
+def _are_sparse(dtypes: list[Any]) -> bool:
+    return bool(dtypes) and all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes)
+
+
 def may_be_rounded(numbers: Array) -> bool:
     return bool((np.abs(numbers) >= LARGEST_WHOLE).any())
 
@@ -131,7 +190,7 @@ def may_be_rounded(numbers: Array) -> bool:
 def _as_matrix(X: Any) -> Any:
     """A SciPy matrix, or a pandas frame that is sparse throughout, by rows and without zeros."""
     dtypes = list(X.dtypes) if type(X).__module__.startswith("pandas") and X.ndim == 2 else []
-    if dtypes and all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
+    if _are_sparse(dtypes):
         X = X.sparse.to_coo()
     if not sparse.issparse(X):
         return None
@@ -148,8 +207,8 @@ def _values_of(column: Array) -> list[Any]:
 
 def as_list(name: str, column: Any, rows: int) -> list[Any]:
     """A series, array or sequence with one entry per row."""
-    series = nw.from_native(column, series_only=True, pass_through=True)
-    if isinstance(series, nw.Series):
+    series = column if _is_pandas(column, "Series") else _wrapped(column, series_only=True)
+    if hasattr(series, "to_list"):
         column = series.to_list()
     elif hasattr(column, "__array__"):  # NumPy's arrays, and also pandas' and Arrow's
         array = column if isinstance(column, np.ndarray) else np.asarray(column, dtype=object)

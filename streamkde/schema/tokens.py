@@ -18,8 +18,9 @@ from streamkde.schema.cells import NUMBER, kind_of, number_of
 
 WORDS, WORD_PAIRS, RUNS, ITEMS, OTHERS = range(5)  # the sorts of bag
 GAP, LETTER, SIGN = range(3)  # a sign is a word by itself
+LONGEST_RUNS = 128  # characters; a longer text has words enough
 SPACE = 32
-LEAST_ROOM = 256  # enough for a stored record
+LEAST_ROOM, STORED_ROOM = 32, 256  # the second is enough for any stored record
 LARGE_VALUE = 4.0  # from here on, a loose number's order of magnitude is a token too
 
 
@@ -71,9 +72,10 @@ class Tokens(State):
     def hash_room(self) -> int:
         return 2 * self.room
 
-    def make_room(self, words: int, fields: int) -> None:
+    def make_room(self, words: int, fields: int, are_stored: bool) -> None:
         """For a row with chunks of so many words in all."""
-        if (needed := max(3 * words + 2 * fields + 4, LEAST_ROOM)) > self.room:
+        least = STORED_ROOM if are_stored else LEAST_ROOM
+        if (needed := max(3 * words + 2 * fields + 4, least)) > self.room:
             with self.atomically():
                 self.room = 2 ** (needed - 1).bit_length()
                 self.allocate()
@@ -156,7 +158,7 @@ class Tokens(State):
             for index in range(content.size):
                 self._add(short_hash(salt, content[index]), 1.0)
         elif sort == RUNS:
-            self._add_runs(salt, content)
+            self._add_runs(salt, content[:LONGEST_RUNS])
         else:
             self._add_words(salt, content, sort == WORD_PAIRS)
 

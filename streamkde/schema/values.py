@@ -78,22 +78,21 @@ def hash_of(text: str) -> int:
 def read_any(value: Any) -> Reading:
     """The reading of a value whose field has no declared kind."""
     value = _plain(value)
-    if (
-        type(value) is not np.timedelta64
-        and isinstance(value, int | np.integer)
-        and abs(int(value)) >= LARGEST_WHOLE
-    ):
+    if isinstance(value, str):
+        return _read_string(value.strip())
+    is_whole = type(value) is not np.timedelta64 and isinstance(value, int | np.integer)
+    if is_whole and abs(int(value)) >= LARGEST_WHOLE:
         return read_verbatim(value)
-    if not isinstance(value, str):
-        return (_time(value) if isinstance(value, TIME_TYPES) else _number(value)), b""
-    text = value.strip()
-    if len(text) <= LONGEST_PHRASE:
-        if (cell := _spelled_cell(text)) is not None:
-            return cell, b""
-        if not HAS_WORDS.search(text):
-            return cell_of(CATEGORY, hash_of(text)), b""
-    kind = PHRASE if len(text) <= LONGEST_PHRASE else TEXT if HAS_WORDS.search(text) else CATEGORY
-    return cell_of(kind, hash_of(text)), b"" if kind == CATEGORY else _characters(text)
+    return (_time(value) if isinstance(value, TIME_TYPES) else _number(value)), b""
+
+
+def _read_string(text: str) -> Reading:
+    is_short = len(text) <= LONGEST_PHRASE
+    if is_short and (cell := _spelled_cell(text)) is not None:
+        return cell, b""
+    if not HAS_WORDS.search(text):
+        return cell_of(CATEGORY, hash_of(text)), b""
+    return cell_of(PHRASE if is_short else TEXT, hash_of(text)), _characters(text)
 
 
 def read_number(value: Any) -> Reading:
@@ -229,4 +228,4 @@ UNCACHED: dict[str | None, Reader] = {
     "verbatim": read_verbatim,
     "text": read_text,
 }
-READERS: dict[str | None, Reader] = {k: _Cache(read).__getitem__ for k, read in UNCACHED.items()}
+READINGS: dict[str | None, dict[str, Reading]] = {k: _Cache(read) for k, read in UNCACHED.items()}

@@ -6,13 +6,14 @@ import math
 
 import numpy as np
 
-from streamkde.compiled import CLASSES, FEATURES, Array, State, array, compiled, part, scratch
+from streamkde.compiled import CLASSES, FEATURES, Array, State, array, compiled, flat, part, scratch
 from streamkde.compiled.maths import clip, log, softmax
 from streamkde.schema.cells import ABSENT
 from streamkde.space.aspects import take
+from streamkde.space.scaling import standardize
 from streamkde.space.space import Space
 from streamkde.space.store import RowStore
-from streamkde.space.warp import slope, warp
+from streamkde.space.warp import SHAPE_SIZE, slope, unpacked, warp
 
 LARGEST = 1e100  # values are clamped here, so that their squares are finite
 BOUND = 6.0  # in warped units: twenty deviations
@@ -45,7 +46,9 @@ class Row(State):
     is_recalled: bool = scratch(False)  # from the sample, so estimators should leave it out
     has_record: bool = scratch(True)  # the space's record is this row's, tokens and all
     is_repeat: bool = scratch(False)  # an equal row has been learned, whatever its label
+    is_within: bool = scratch(False)  # from a part of a sorted stream that has gone by
     in_long_run: bool = scratch(False)  # the stream seems to be sorted by class
+    lacks_room: bool = scratch(False)  # the model has to grow before it can learn the row
     alarms: int = scratch(0)  # of a change of concept, which its label has set off
     rising_since: int = scratch(0)  # the row from which the loss behind the last of them rose
 
@@ -109,22 +112,30 @@ class Row(State):
 
     @compiled
     def _scale(self) -> None:
-        scaling, log_slope = self.space.scaling, 0.0
-        for feature in range(self.space.features):
+        """In several passes, since one that wrote to so many arrays would not be vectorised."""
+        scaling, features, value = self.space.scaling, self.space.features, self.value
+        for feature in range(features):
             raw = self.raw[feature]
-            value = self.value[feature] = (
-                scaling.fill(feature, raw) if self.may_be_zero[feature] else raw
-            )
-            present = np.bool_(value == value)
-            standard = scaling.standardize(feature, value) if present else 0.0
-            self.standard[feature] = standard
-            warped = warp(scaling.shape[feature], standard)
-            self.warped[feature] = value if scaling.is_category[feature] | ~present else warped
-            self.bounded[feature] = clip(warped, -BOUND, BOUND)
-            varies = scaling.is_category[feature] | (scaling.scale[feature] > 0)
-            self.active[feature] = present & varies
-            log_slope += log(slope(scaling.shape[feature], standard)) if present else 0.0
+            is_zero = math.isnan(raw) & self.may_be_zero[feature] & scaling.is_sparse[feature]
+            value[feature] = 0.0 if is_zero else raw
+        for feature in range(features):
+            standard = standardize(value[feature], scaling.center[feature], scaling.scale[feature])
+            self.standard[feature] = 0.0 if math.isnan(value[feature]) else standard
+        log_slope, shapes = 0.0, flat(scaling.shape)
+        for feature in range(features):
+            shape, standard = unpacked(shapes, SHAPE_SIZE * feature), self.standard[feature]
+            self.warped[feature], change = warp(shape, standard), log(slope(shape, standard))
+            log_slope += 0.0 if math.isnan(value[feature]) else change
         self.log_slope = log_slope
+        for feature in range(features):
+            self.bounded[feature] = clip(self.warped[feature], -BOUND, BOUND)
+        for feature in range(features):
+            is_as_given = scaling.is_category[feature] | math.isnan(value[feature])
+            given, warped = np.float32(value[feature]), self.warped[feature]
+            self.warped[feature] = given if is_as_given else warped
+        for feature in range(features):
+            varies = scaling.is_category[feature] | (scaling.scale[feature] > 0)
+            self.active[feature] = varies & (value[feature] == value[feature])
 
     @compiled
     def equals(self, raw: Array) -> bool:

@@ -14,7 +14,7 @@ import math
 
 import numpy as np
 
-from streamkde.compiled import FEATURES, Array, State, array, compiled, helper, scratch
+from streamkde.compiled import FEATURES, Array, State, array, compiled, helper, rows_up_to, scratch
 from streamkde.compiled.maths import clip, select
 from streamkde.space import warp
 
@@ -36,7 +36,14 @@ def thin(values: Array, size: int, spare: Array) -> int:
     return size // step
 
 
+@helper
+def standardize(value: float, center: float, scale: float) -> float:
+    return clip((value - center) / scale, -FARTHEST, FARTHEST) if scale > 0 else 0.0
+
+
 class Scaling(State):
+    room = rows_up_to(MEDIAN_ROWS)
+
     is_category: Array = array(np.bool_, FEATURES)
     is_sparse: Array = array(np.bool_, FEATURES)  # absent stands for zero
     center: Array = array(np.float64, FEATURES)
@@ -50,7 +57,7 @@ class Scaling(State):
     old_center: Array = scratch(array(np.float64, FEATURES))
     old_scale: Array = scratch(array(np.float64, FEATURES))
     old_shape: Array = scratch(array(np.float64, FEATURES, warp.SHAPE_SIZE))
-    spare: Array = scratch(array(np.float64, MEDIAN_ROWS))
+    spare: Array = scratch(array(np.float64, "room"))
 
     @compiled
     def fill(self, feature: int, raw: float) -> float:
@@ -59,15 +66,25 @@ class Scaling(State):
 
     @compiled
     def standardize(self, feature: int, value: float) -> float:
-        scale = self.scale[feature]
-        standard = (value - self.center[feature]) / scale
-        return clip(standard, -FARTHEST, FARTHEST) if scale > 0 else 0.0
+        return standardize(value, self.center[feature], self.scale[feature])
 
     @compiled
     def project(self, feature: int, value: float) -> float:
         """The warped value. A category's code, and the NaN of a missing value, pass through."""
         warped = warp.warp(self.shape[feature], self.standardize(feature, value))
         return value if self.is_category[feature] | math.isnan(value) else warped
+
+    @compiled
+    def project_all(self, feature: int, values: Array, is_linear: bool) -> None:
+        """The same in place or, if `is_linear`, only as far as standard values."""
+        center, scale = self.center[feature], self.scale[feature]
+        shape = warp.unpacked(self.shape[feature], 0)
+        if self.is_category[feature] and not is_linear:
+            return
+        for index in range(values.size):
+            standard = standardize(values[index], center, scale)
+            projected = standard if is_linear else warp.warp(shape, standard)
+            values[index] = values[index] if math.isnan(values[index]) else projected
 
     @compiled
     def reproject(self, feature: int, warped: float) -> float:

@@ -18,6 +18,7 @@ from streamkde.compiled import (
     FEATURES,
     FIELDS,
     NUMBERS,
+    ROWS,
     Array,
     State,
     array,
@@ -26,7 +27,7 @@ from streamkde.compiled import (
     part,
     scratch,
 )
-from streamkde.compiled.maths import log
+from streamkde.compiled.maths import chance, log
 from streamkde.schema.cells import ABSENT
 from streamkde.schema.record import Record
 from streamkde.space.aspects import CODE
@@ -38,9 +39,10 @@ if TYPE_CHECKING:
 
 YOUTH = 256  # up to this row the sample holds the whole stream, and summaries can be rebuilt
 RESCALE_EVERY = 4096  # rows, once the doubling schedule has reached it
-SORTED_RESCALE_EVERY = 256  # in a sorted stream, where each new class changes the scales
+AT_ONCE = 32  # features that are scaled at one row of the schedule
 NEWCOMER_EVERY = 64  # rows between looks at features that have varied only a few times
 FAIR_SHARE = 0.7  # of a class's proportional share of a store, which no other class may take
+LANDMARK_SHARE = 0.5  # of a store
 SPARSE_BELOW, DENSE_ABOVE = 0.4, 0.6  # shares of rows present; the gap stops a flicker
 NEAR_ZERO = 8.0  # values whose mean is more deviations than this from zero are not counts
 FLAG_ROWS = 4
@@ -54,6 +56,7 @@ class Space(State):
     classes: int = 0
     rows: int = 0
     total_weight: float = 0.0
+    is_sorted: bool = False  # by a feature or by class, as far as a pool can tell
     next_upkeep: int = 0  # the count of rows at which the driver hands back to Python
     source: Array = array(np.int64, FEATURES, holds=FIELDS)  # the field that a feature is from
     aspect: Array = array(np.int64, FEATURES)  # what it takes from that field
@@ -80,7 +83,7 @@ class Space(State):
     due: Array = scratch(array(np.bool_, FEATURES))
     forgotten: Array = scratch(array(np.bool_, FEATURES))  # summaries of it no longer hold
     rebuilding: bool = scratch(False)  # all are forgotten, and are to be made again from the sample
-    column: Array = scratch(array(np.float64, "sample_rows"))
+    column: Array = scratch(array(np.float64, "room"))
 
     def __init__(self, sample_rows: int, record: Record | None = None) -> None:
         self.sample_rows = sample_rows
@@ -88,6 +91,10 @@ class Space(State):
         self.other_share = 0.0  # during a merge, the other model's part of the rows
         sample = RowStore(slots=sample_rows, gap=math.nan)
         super().__init__(record=record or Record(), scaling=Scaling(), sample=sample)
+
+    @property
+    def room(self) -> int:
+        return min(self.sample_rows, self.size_of(ROWS))
 
     def add_feature(self, field: int, aspect: int) -> None:
         feature = self.features
@@ -115,6 +122,12 @@ class Space(State):
         share = FAIR_SHARE * self.class_rows[label] / self.rows
         least = (1 - FAIR_SHARE) / max(2 * self.classes, 16)
         return store.held[label] <= store.slots * (share + least)
+
+    @compiled
+    def is_landmark(self, store: RowStore, slot: int) -> bool:
+        """Whether a stored row is one of a uniform sample, which a sorted stream must not lose."""
+        draw = chance(store.serial[slot], -1)
+        return self.is_sorted and draw * self.rows < LANDMARK_SHARE * store.slots
 
     @compiled
     def mean_weight(self) -> float:
@@ -147,10 +160,11 @@ class Space(State):
         slot = sample.size
         if slot == sample.slots:
             slot = self.cursor
-            while True:
+            for turn in range(2 * sample.slots):
                 slot = slot + 1 if slot + 1 < sample.slots else 0
                 label = sample.label[slot]
-                if label == row.label or not self.is_protected(sample, label):
+                can_go = label == row.label or not self.is_protected(sample, label)
+                if can_go and (turn >= sample.slots or not self.is_landmark(sample, slot)):
                     break
         self.cursor = slot
         sample.put(slot, row)
@@ -159,11 +173,13 @@ class Space(State):
     def watch(self, row: Row) -> bool:
         """Note the row's features, and tell whether any is due for a new scale."""
         scaling, rows = self.scaling, self.rows
-        period = SORTED_RESCALE_EVERY if row.in_long_run else RESCALE_EVERY
-        everything = rows & (rows - 1) == 0 or rows % period == 0
         newcomers = rows % NEWCOMER_EVERY == 0
         any_due = False
+        is_scheduled = False
         for feature in range(self.features):
+            if feature % AT_ONCE == 0:  # a wide row's features take turns, or it would stall
+                turn = rows - (feature // AT_ONCE if rows > YOUTH else 0)
+                is_scheduled = turn & (turn - 1) == 0 or turn % RESCALE_EVERY == 0
             raw, varied = row.raw[feature], self.varied[feature]
             is_spelled_out = self.record.is_spelled_out[self.source[feature]]
             if math.isnan(raw):
@@ -180,21 +196,23 @@ class Space(State):
                     due = varied == 0
                 due |= scaling.is_wild(feature, raw) & ~scaling.is_category[feature]
             due |= scaling.is_sparse[feature] & is_spelled_out
-            due |= everything | (newcomers & (varied > 2 * self.varied_before[feature]))
+            due |= is_scheduled | (newcomers & (varied > 2 * self.varied_before[feature]))
             self.due[feature] = due
             any_due |= due
         return any_due
 
     @compiled
-    def rescale(self) -> None:
-        """Scale the features that are due, and flag what that changed."""
-        scaling = self.scaling
+    def rescale(self) -> bool:
+        """Scale the features that are due, flag what that changes, and tell if anything did."""
+        scaling, has_changed = self.scaling, False
         rebuilding = self.rebuilding = self.rows <= YOUTH and self.rows & (self.rows - 1) == 0
         for feature in range(self.features):
             scaling.remember(feature)
             self.forgotten[feature] = rebuilding
             if self.due[feature]:
                 self._rescale_feature(feature, rebuilding or self.present[feature] == 1)
+            has_changed |= scaling.moved[feature] | self.forgotten[feature]
+        return has_changed
 
     @compiled
     def _rescale_feature(self, feature: int, afresh: bool) -> None:
@@ -246,7 +264,7 @@ class Space(State):
 
     def merge(self, other: Space) -> None:
         """Add the counts and the sample of a space with the same features, and scale afresh."""
-        self.rows += other.rows
+        self.rows, self.is_sorted = self.rows + other.rows, False
         self.total_weight += other.total_weight
         self.class_first[:], self.class_last[:] = 0, self.rows
         self.class_rows += other.class_rows
@@ -270,12 +288,6 @@ class Space(State):
         self.rescale()
         scaling.moved[:] = True
         self.sample.rescale(self)
-
-    def copy_without_sample(self, other: Space) -> None:
-        """Become all of another space that scoring a row needs. The sizes must be the same."""
-        self.names = list(other.names)
-        self.copy_own_fields(other)
-        self.scaling.copy_from(other.scaling)
 
     def adopt_scaling(self, other: Space) -> None:
         """Take another space's scaling, and flag the change as `rescale` would."""

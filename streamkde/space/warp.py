@@ -8,6 +8,7 @@ placed so that the outer deciles end up equally far from the median.
 """
 
 import math
+from typing import Any
 
 from streamkde.compiled import Array, helper
 from streamkde.compiled.maths import log
@@ -29,7 +30,13 @@ def asinh(x: float) -> float:
 
 
 @helper
-def warp(shape: Array, standard: float) -> float:
+def unpacked(shapes: Array, first: int) -> tuple[float, float, float, float]:
+    """A shape as plain numbers, with which a loop can be vectorised."""
+    return shapes[first], shapes[first + 1], shapes[first + 2], shapes[first + 3]
+
+
+@helper
+def warp(shape: Any, standard: float) -> float:
     return shape[GAIN] * (asinh(shape[LEAN] + shape[SQUEEZE] * standard) - shape[ORIGIN])
 
 
@@ -40,7 +47,7 @@ def unwarp(shape: Array, warped: float) -> float:
 
 
 @helper
-def slope(shape: Array, standard: float) -> float:
+def slope(shape: Any, standard: float) -> float:
     """The derivative of the warp. It is 1 for a feature that has no shape yet."""
     inner = shape[LEAN] + shape[SQUEEZE] * standard
     return shape[GAIN] * shape[SQUEEZE] / math.sqrt(1 + inner * inner) if shape[GAIN] else 1.0

@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 from streamkde import DensityClassifier, densities
-from streamkde.compiled import fields, state
+from streamkde.compiled import memory
+from streamkde.compiled.memory import apart
 from streamkde.schema import limits
 from tests.streams import as_rows, assert_valid, blobs, error, mixed, notes, replayed, trained
 
@@ -39,7 +40,9 @@ def test_a_sparse_row_may_have_any_number_of_names():
     model = DensityClassifier()
     for y in (0, 1) * 3:
         model.learn_one(dict.fromkeys(range(20_000 * y, 20_000 * y + 20_000), 1), y)
-    assert model.predict_one(dict.fromkeys(range(39_000, 39_010), 1)) == 1
+    for y in (0, 1):
+        x = dict.fromkeys(range(20_000 * y + 19_000, 20_000 * y + 19_010), 1)
+        assert model.predict_proba_one(x)[y] > 0.6
     assert model._raw_memory_usage < 20e6
 
 
@@ -95,7 +98,7 @@ def test_a_table_sorted_by_class_loses_none_of_many():
     assert model.predict_many(np.arange(100.0)[:, None]).tolist() == list(range(100))
 
 
-@pytest.mark.parametrize("allocations", [0, 5, 40, 90])
+@pytest.mark.parametrize("allocations", [0, 1, 3, 6])
 def test_a_lack_of_memory_leaves_the_model_as_it_was(allocations, monkeypatch):
     model = trained(DensityClassifier(), [(x, y) for x, y in mixed(600) if y != "c"])
     twin, left = copy.deepcopy(model), iter(range(allocations))
@@ -103,10 +106,10 @@ def test_a_lack_of_memory_leaves_the_model_as_it_was(allocations, monkeypatch):
     def scarce(*arguments):
         if next(left, None) is None:
             raise MemoryError
-        return fields.apart(*arguments)
+        return apart(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(MemoryError):
-        patch.setattr(state, "apart", scarce)
+        patch.setattr(memory, "apart", scarce)
         model.learn_one({"size": 1.0, "fresh": "a", "other": 2.0}, "new")
     assert (model.classes, model.features) == (twin.classes, twin.features)
     assert replayed(model, mixed(300, seed=1)) == replayed(twin, mixed(300, seed=1))

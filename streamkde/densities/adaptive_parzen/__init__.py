@@ -25,11 +25,12 @@ from streamkde.densities.adaptive_parzen.neighbors import MOST_SLOTS, Neighbors
 from streamkde.densities.base import Density, Estimate, View
 from streamkde.densities.shared import settings
 from streamkde.densities.shared.forgetting import ChangeAlarm
-from streamkde.densities.shared.search import FAR, Search
+from streamkde.densities.shared.search import FAR, LANES, Search
 from streamkde.space import Row, Space
 
 NEIGHBORS, WINDOW_NEIGHBORS = 32, 16
 LOG_AGEING, WINDOW_LOG_AGEING = -5.0, 4.0  # at the start, per `AGE_UNIT` rows
+CHOOSE_EVERY = 32  # rows, the features that are searched by
 AGE_UNIT = 1024
 STRAY_SHARE = 0.05  # of the kernel sum, spread over all classes so that none is ruled out
 ABSORB_ABOVE = 0.98  # a row predicted this well needs no kernel of its own
@@ -112,6 +113,8 @@ class AdaptiveEstimate(Estimate):
     ageing: float = scratch(0.0)
     tail: float = scratch(0.0)
     sharpness: Array = scratch(array(np.float32, FEATURES))  # 0 for a missing feature
+    searched: Array = scratch(array(np.float32, FEATURES))  # the same, in two parts
+    unsearched: Array = scratch(array(np.float32, FEATURES))
     share: Array = scratch(array(np.float64, CLASSES))  # of the kernel sum
 
     # By neighbour.
@@ -124,10 +127,17 @@ class AdaptiveEstimate(Estimate):
 
     @compiled
     def _find_neighbors(self, row: Row) -> None:
-        space, kernels, distance = row.space, self.kernels, self.search.distance
+        space, kernels, metric, distance = (
+            row.space,
+            self.kernels,
+            self.metric,
+            self.search.distance,
+        )
         for feature in range(space.features):
-            self.sharpness[feature] = self.metric.sharpness[feature] * row.active[feature]
-        self.ageing = exp(self.metric.log_ageing) * space.classes / AGE_UNIT
+            sharpness = self.sharpness[feature] = metric.sharpness[feature] * row.active[feature]
+            self.searched[feature] = sharpness * metric.is_searched[feature]
+            self.unsearched[feature] = sharpness - self.searched[feature]
+        self.ageing = 0.0 if row.is_within else exp(metric.log_ageing) * space.classes / AGE_UNIT
         ageing = np.float32(self.ageing)
         for slot in range(kernels.size):
             distance[slot] = ageing * kernels.age[slot]
@@ -135,9 +145,9 @@ class AdaptiveEstimate(Estimate):
             for slot in range(kernels.size):
                 if kernels.serial[slot] == row.serial:
                     distance[slot] = FAR
-        self.search.measure(kernels, space, row.warped, self.sharpness)
+        self.search.measure(kernels, space, row.warped, self.searched)
         self.neighbors.pick(kernels, distance)
-        self.neighbors.measure_gaps(kernels, row)
+        self.neighbors.measure_gaps(kernels.lines, row, self.unsearched)
 
     @compiled
     def score(self, row: Row) -> None:
@@ -145,7 +155,7 @@ class AdaptiveEstimate(Estimate):
         space, kernels, neighbors = row.space, self.kernels, self.neighbors
         classes, found, ageing = space.classes, neighbors.found, self.ageing
         tail = self.tail = exp(self.metric.log_tail)
-        closest, total = log(1 + neighbors.distance[0]), 1e-300
+        closest, total = log(1 + neighbors.least), 1e-300
         for index in range(found):
             self.log_reach[index] = log(1 + neighbors.distance[index])
             root = exp((closest - self.log_reach[index]) * tail / 4)
@@ -220,14 +230,21 @@ class AdaptiveEstimate(Estimate):
 
     @compiled
     def tune(self, row: Row) -> None:
-        space, neighbors, metric, pull = row.space, self.neighbors, self.metric, self.pull
-        label, own, stray = row.label, self.share[row.label], STRAY_SHARE / space.classes
+        space, metric = row.space, self.metric
+        own, stray = self.share[row.label], STRAY_SHARE / space.classes
         if not self.is_window and self.alarm.rings(row, -log(own + stray)):
             metric.loosen(space.features)
-            self.kernels.level(space.mean_weight())
+            if not row.space.is_sorted:
+                self.kernels.level(space.mean_weight())
         if row.is_repeat:  # its own kernel would make the narrowest bandwidths look best
             return
         self._credit_neighbors(row)
+        self._tune_metric(row)
+
+    @compiled
+    def _tune_metric(self, row: Row) -> None:
+        space, neighbors, metric, pull = row.space, self.neighbors, self.metric, self.pull
+        label, own, stray = row.label, self.share[row.label], STRAY_SHARE / space.classes
         if not 1e-30 < own < 1 - 1e-6:
             return
         scale = row.emphasis * self.tail / (own + stray)
@@ -258,13 +275,15 @@ class AdaptiveEstimate(Estimate):
     @compiled
     def learn(self, row: Row) -> None:
         kernels, posterior = self.kernels, row.posterior[row.label]
-        kin = self.neighbors.nearest_of(row.label)
+        kin, is_nearest = self.neighbors.nearest_of(row.label)
         is_full = kernels.size == kernels.slots
+        if row.serial % CHOOSE_EVERY == 0 and kernels.size > LANES:
+            self.metric.choose_searched(row.space)
         if is_full and row.is_repeat and self.is_pooled and not self.is_window:
             return  # it has had its chance of a place, and would only upset the balance
         kernels.grow_older(row.label)
         if kin >= 0 and not self.is_window:
-            is_plain = is_full and kin == self.neighbors.slot[0] and posterior > ABSORB_ABOVE
+            is_plain = is_full and is_nearest and posterior > ABSORB_ABOVE
             if is_plain or row.equals(kernels.raw[kin]):
                 kernels.absorb(kin, row)
                 return
@@ -273,14 +292,17 @@ class AdaptiveEstimate(Estimate):
         elif self.is_window:
             slot = kernels.oldest_of_largest(row.space, row.label)
         else:
-            slot = kernels.least_useful(row.space, self.ageing)
+            slot = kernels.least_useful(
+                row.space,
+                0.0 if row.space.is_sorted else self.ageing,
+            )
         utility = HEAD_START * (1 - self.share[row.label])
-        correction = 0.0 if row.in_long_run else CORRECTION_STEP * (1 - posterior)
+        correction = CORRECTION_STEP * (1 - posterior)
         kernels.place(slot, row, kin, utility, correction)
 
     @compiled
     def rescale(self, row: Row) -> None:
-        self.kernels.rescale(row.space)
+        self.kernels.follow_scale(row.space)
         self.metric.apply(row.space.features)
 
     def merge(self, other: AdaptiveEstimate, space: Space) -> None:

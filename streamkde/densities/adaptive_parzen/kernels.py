@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from streamkde.compiled import Array, array, compiled
+from streamkde.compiled import FEATURES, Array, array, compiled
 from streamkde.space import Row, RowStore, Space
 
 CANDIDATES = 16  # slots looked at for each eviction
@@ -14,9 +14,10 @@ AGE_MEMORY = 4.0  # a kernel that absorbs a row takes on at least this part of i
 
 
 class Kernels(RowStore):
-    age: Array = array(np.float32, "slots")  # in rows of the kernel's own class
-    utility: Array = array(np.float32, "slots")  # its part in telling contested rows apart
-    correction: Array = array(np.float32, "slots")  # how far the pool underrates its class there
+    age: Array = array(np.float32, "room")  # in rows of the kernel's own class
+    utility: Array = array(np.float32, "room")  # its part in telling contested rows apart
+    correction: Array = array(np.float32, "room")  # how far the pool underrates its class there
+    lines: Array = array(np.float32, "room", FEATURES)  # `warped` again, a kernel at a time
     cursor: int = 0
 
     @compiled
@@ -33,6 +34,24 @@ class Kernels(RowStore):
         for feature in range(row.space.features):
             if donor >= 0 and math.isnan(row.value[feature]):
                 self.impute(slot, feature, donor)
+        self._copy_line(slot, row.space)
+
+    @compiled
+    def _copy_line(self, slot: int, space: Space) -> None:
+        for feature in range(space.features):
+            self.lines[slot, feature] = self.warped[feature, slot]
+
+    @compiled
+    def follow_scale(self, space: Space) -> None:
+        self.rescale(space)
+        for feature in range(space.features):
+            if space.scaling.moved[feature]:
+                for slot in range(self.size):
+                    self.lines[slot, feature] = self.warped[feature, slot]
+
+    def pool_with(self, other: RowStore, chosen: Array) -> None:
+        super().pool_with(other, chosen)
+        self.lines[: self.size] = self.warped[:, : self.size].T
 
     @compiled
     def level(self, weight: float) -> None:
@@ -54,6 +73,7 @@ class Kernels(RowStore):
                 self.warped[feature, slot] += share * (
                     row.warped[feature] - self.warped[feature, slot]
                 )
+        self._copy_line(slot, row.space)
 
     @compiled
     def least_useful(self, space: Space, ageing: float) -> int:

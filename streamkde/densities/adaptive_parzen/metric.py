@@ -12,8 +12,9 @@ import math
 import numpy as np
 
 from streamkde.compiled import FEATURES, Array, State, array, compiled, scratch
-from streamkde.compiled.maths import clip, exp, log
+from streamkde.compiled.maths import chance, clip, exp, log
 from streamkde.densities.shared.steps import paced
+from streamkde.space import Space
 
 FIRST_REACH = 4.0  # sum_j a_j at the start
 FIRST_TAIL = math.log(3)
@@ -21,12 +22,16 @@ BANDWIDTH_STEP = 0.25
 TAIL_STEP = 0.02
 AGE_STEP = 0.5
 STEP_MEMORY = 0.9993
+MOST_SEARCHED = 192  # features that neighbours are found by; then they are measured by all
+TIE = 0.05  # a random part of a sharpness, so that equal ones are not taken in their order
+BISECTIONS = 32
 AGEING_AFTER_CHANGE = 1.0
 
 
 class Metric(State):
     log_sharpness: Array = array(np.float64, FEATURES)  # relative to the start
     sharpness: Array = array(np.float32, FEATURES)  # a_j
+    is_searched: Array = array(np.bool_, FEATURES, fill=True)
     log_tail: float = FIRST_TAIL
     log_ageing: float = 0.0
 
@@ -67,6 +72,22 @@ class Metric(State):
         ageing, self.ageing_squares = paced(ageing_slope, self.ageing_squares, STEP_MEMORY, 1e-3)
         self.log_tail = clip(self.log_tail + TAIL_STEP * tail, 0.0, 4.0)
         self.log_ageing = clip(self.log_ageing + AGE_STEP * ageing, -8.0, 11.0)
+
+    @compiled
+    def choose_searched(self, space: Space) -> None:
+        """Of a wide row, pick the sharpest features, by bisection."""
+        merit, low, high = self.slope, 0.0, 0.0
+        for feature in range(space.features):
+            varies = space.scaling.is_category[feature] | (space.scaling.scale[feature] > 0)
+            merit[feature] = varies * self.sharpness[feature] * (1 + TIE * chance(feature, 0))
+            high = max(high, merit[feature])
+        for _ in range(BISECTIONS if space.features > MOST_SEARCHED else 0):
+            least, count = np.float32((low + high) / 2), np.int32(0)
+            for feature in range(space.features):
+                count = np.int32(count + (merit[feature] >= least))
+            low, high = (float(least), high) if count >= MOST_SEARCHED else (low, float(least))
+        for feature in range(space.features):
+            self.is_searched[feature] = merit[feature] >= low
 
     @compiled
     def loosen(self, features: int) -> None:

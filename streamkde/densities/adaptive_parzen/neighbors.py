@@ -23,7 +23,8 @@ class Neighbors(State):
     mask: int = 0  # the bits of a slot's number
 
     found: int = scratch(0)
-    slot: Array = scratch(array(np.uint32, LANES + 1))  # the nearest comes first
+    least: float = scratch(0.0)  # of their distances
+    slot: Array = scratch(array(np.uint32, LANES + 1))
     label: Array = scratch(array(np.uint32, "wanted"))
     distance: Array = scratch(array(np.float32, "wanted"))
     gap: Array = scratch(array(np.float32, FEATURES, "wanted"))  # a category's is 0 or 1
@@ -49,18 +50,17 @@ class Neighbors(State):
                 key[lane] = min(key[lane], np.int32((bits & ~mask) | np.int32(first + lane)))
 
         self.found = min(self.wanted, store.size)
-        least, bound = self._bounds(min(lanes, store.size))
-        self.slot[0], count = least & mask, 1
+        bound, count = self._bound(min(lanes, store.size)), 0
         for lane in range(lanes):
             self.slot[np.uint64(count)] = key[lane] & mask
-            count += (least < key[lane]) & (key[lane] <= bound)
+            count += key[lane] <= bound
         for index in range(self.found):
             self.label[index] = store.label[self.slot[index]]
             self.distance[index] = distance[self.slot[index]]
 
     @compiled
-    def _bounds(self, lanes: int) -> tuple[int, int]:
-        """The least key, and by bisection a bound with `found` keys at or below it."""
+    def _bound(self, lanes: int) -> int:
+        """By bisection, a bound with `found` keys at or below it."""
         least, most = np.int32(NO_KEY), np.int32(0)
         for lane in range(lanes):
             least, most = min(least, self.key[lane]), max(most, self.key[lane])
@@ -72,25 +72,34 @@ class Neighbors(State):
                 tally = np.int32(tally + (self.key[lane] <= np.int32(bound)))
             count = int(tally)
             low, high = (bound + 1, high) if count < self.found else (low, bound)
-        return int(least), int(bound)
+        return int(bound)
 
     @compiled
-    def nearest_of(self, label: int) -> int:
-        """The slot of the nearest neighbour of a class, or -1."""
+    def nearest_of(self, label: int) -> tuple[int, bool]:
+        """The slot of the nearest neighbour of a class, or -1, and whether none is nearer."""
         nearest, least = -1, FAR
         for index in range(self.found):
             if (self.label[index] == label) & (self.distance[index] < least):
                 nearest, least = int(self.slot[index]), self.distance[index]
-        return nearest
+        return nearest, least <= self.least
 
     @compiled
-    def measure_gaps(self, store: RowStore, row: Row) -> None:
+    def measure_gaps(self, lines: Array, row: Row, unsearched: Array) -> None:
+        """Fill `gap`, and add to `distance` by the sharpness that the search left out."""
         for feature in range(row.space.features):
-            stored, gap, value = store.warped[feature], self.gap[feature], row.warped[feature]
+            gap, value = self.gap[feature], row.warped[feature]
             if not row.active[feature]:
                 continue
             for index in range(self.found):
-                gap[index] = stored[self.slot[index]] - value
+                gap[index] = lines[self.slot[index], feature] - value
             if row.space.scaling.is_category[feature]:
                 for index in range(self.found):
                     gap[index] = np.float32(gap[index] != 0)
+            sharpness = unsearched[feature]
+            if sharpness:
+                for index in range(self.found):
+                    self.distance[index] += sharpness * gap[index] * gap[index]
+        least = FAR
+        for index in range(self.found):
+            least = min(least, self.distance[index])
+        self.least = least if self.found else 0.0

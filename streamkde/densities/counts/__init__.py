@@ -13,32 +13,34 @@ the root of their number, and a tilt: a linear function of their idf weights.
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from streamkde.compiled import CLASSES, Array, array, compiled, flat, part, scratch
+from streamkde.compiled import CLASSES, VIEWS, Array, Sizes, array, compiled, flat, part, scratch
 from streamkde.compiled.maths import fill, log, softmax
 from streamkde.densities.base import Density, Estimate, View
 from streamkde.densities.counts import planning
 from streamkde.densities.counts.families import (
     GRAIN_NAMES,
     LEAD_MEMORY,
-    MOST_FAMILIES,
     NOTHING,
     Families,
+    Family,
+    identify,
     takes_field,
     token_of,
 )
-from streamkde.densities.counts.lookup import MOST_TOKENS, Lookup
+from streamkde.densities.counts.lookup import Lookup
 from streamkde.densities.counts.table import Table
 from streamkde.space import Row, Space
 from streamkde.space.aspects import AMOUNT
 
 PULL, RECENT_PULL, BAG_PULL = 4.0, 2.0, 1.0  # a, in rows
-FADING = 0.8
+FADING = np.float32(0.8)
 TILT_STEP = 1.0
 LEAD_FADING = np.float32(1 - 1 / LEAD_MEMORY)
+ROOM_STEP = 4  # families
 SLICES = 4  # of a bin, when it is moved to another grid
 
 # Words count from the start, since they may be all that there is. Values have to earn it.
@@ -80,111 +82,112 @@ class CountsEstimate(Estimate):
 
     # Of the row last scored.
     per_weight: Array = scratch(array(np.float32, CLASSES))  # 1 / p_i, for a row's worth of weight
-    evidence: Array = scratch(array(np.float32, CLASSES, 2 * MOST_FAMILIES))
-    size: Array = scratch(array(np.float32, MOST_TOKENS))  # by token: its weight times its idf
-    extras: Array = scratch(array(np.float32, MOST_TOKENS))
-    bag_sums: Array = scratch(array(np.float32, CLASSES, 2))
-    tilt_unit: Array = scratch(array(np.float32, MOST_FAMILIES))  # makes a bag's length one
-    lead: Array = scratch(array(np.float32, 2 * MOST_FAMILIES))
+    evidence: Array = scratch(array(np.float32, CLASSES, VIEWS))
+    squares: Array = scratch(array(np.float32, VIEWS))  # of the weights of a bag's tokens
+    rarity: Array = scratch(array(np.float32, VIEWS))  # sums of idf, and what they are divided by
+    value_rarity: float = scratch(0.0)  # the same for all other families together
+    values_counted: float = scratch(0.0)
+    lead: Array = scratch(array(np.float32, VIEWS))
     miss: Array = scratch(array(np.float64, CLASSES))  # of the tilts, once tuned on; otherwise 0
 
     @compiled
     def score(self, row: Row) -> None:
-        """All its views come and go, so it only votes."""
+        """It has no use for features."""
+
+    learn = score
 
     @compiled
     def vote(self, row: Row, votes: Array) -> None:
-        space, views = row.space, 2 * self.families.count
+        space, lookup, views = row.space, self.lookup, 2 * self.families.count
         for label in range(space.classes):
-            fill(self.evidence[label, :views], 0)
             self.per_weight[label] = space.rows / max(space.class_weight[label], 1e-30)
+        fill(flat(self.evidence[: space.classes]), 0)
+        fill(self.squares, 0)
+        fill(self.rarity, 0)
         fill(self.miss, 0)
-        row.log_rarity = 0.0
-        if row.has_record:
-            self._weigh_values(row)
-            for bag in range(space.record.tokens.bags):
-                self._weigh_bag(row, bag)
+        self.families.make_tokens(space.record)
+        lookup.rewind()
+        while row.has_record and lookup.advance(self.families, self.table, row):
+            for span in range(lookup.spans):
+                if lookup.is_bag[span]:
+                    self._weigh_bag(span)
+                else:
+                    self._weigh_values(span)
+        self._normalize(row)
         for label in range(space.classes):
             own, theirs = self.evidence[label], votes[label, self.first_view :]
             for view in range(views):
                 theirs[view] = own[view]
 
     @compiled
-    def _weigh_values(self, row: Row) -> None:
-        space, families, lookup = row.space, self.families, self.lookup
-        families.make_tokens(space.record)
-        first, rarity, counted = 0, 0.0, 1e-9
-        while first < families.count:
-            lookup.gather(self.table, families.token[first : families.count], space.classes)
-            if row.is_recalled:
-                lookup.leave_out(row)
-            self._to_evidence(lookup.count, PULL)
-            self._to_evidence(lookup.extra, RECENT_PULL)
-            for hit in range(lookup.hits):
-                evidence, view = self.evidence[lookup.label[hit]], 2 * (first + lookup.owner[hit])
-                evidence[view], evidence[view + 1] = lookup.count[hit], lookup.extra[hit]
-            self._measure_rarity(space)
-            for index in range(lookup.tokens):  # a family whose tokens are always new says nothing
-                share = (families.token[first + index] != 0) * (1 - families.novelty[first + index])
-                rarity, counted = rarity + share * self.size[index], counted + share
-            first += lookup.tokens
-        row.log_rarity = -rarity / counted
+    def _weigh_values(self, span: int) -> None:
+        lookup, novelty = self.lookup, self.families.novelty[self.lookup.family[span] :]
+        view, tokens = np.uint32(2 * lookup.family[span]), lookup.start[span + 1]
+        for counts, pull in ((lookup.count, PULL), (lookup.extra, RECENT_PULL)):
+            lookup.weigh(span, counts, self.per_weight, pull)
+            for hit in range(lookup.first_hit[tokens]):
+                own_view = view + np.uint32(2) * lookup.owner[hit]
+                self.evidence[lookup.label[hit], own_view] = lookup.evidence[hit]
+            view = np.uint32(view + 1)
+        rarity = counted = np.float32(0)
+        for index in range(tokens):  # a family whose tokens are always new says nothing
+            share = np.float32(lookup.token[index] != 0) * (np.float32(1) - novelty[index])
+            rarity, counted = rarity + share * lookup.idf[index], counted + share
+        self.value_rarity += rarity
+        self.values_counted += counted
 
     @compiled
-    def _weigh_bag(self, row: Row, bag: int) -> None:
-        space, lookup, tokens, sums = row.space, self.lookup, row.space.record.tokens, self.bag_sums
-        start, stop = tokens.bag_start[bag], tokens.bag_start[bag + 1]
-        family = self.families.of_bag(space.record, bag) if stop > start else -1
-        if family < 0:
-            return
-        fill(flat(sums[: space.classes]), 0)
-        first, squares, tilt_squares, rarity = start, 1e-30, 1e-30, 0.0
-        while first < stop:
-            weight = tokens.weight[first:]
-            lookup.gather(self.table, tokens.token[first:stop], space.classes)
-            if row.is_recalled:
-                lookup.leave_out(row)
-            self._to_evidence(lookup.count, BAG_PULL)
-            self._measure_rarity(space)
-            for index in range(lookup.tokens):
-                rarity += self.size[index]
-                self.size[index] *= weight[index]
-                squares += weight[index] ** 2
-                tilt_squares += self.size[index] ** 2
-            for hit in range(lookup.hits):
-                label, owner = lookup.label[hit], lookup.owner[hit]
-                sums[label, 0] += weight[owner] * lookup.count[hit]
-                sums[label, 1] += self.size[owner] * lookup.extra[hit]
-            first += lookup.tokens
-        unit = self.tilt_unit[family] = 1 / math.sqrt(tilt_squares)
-        for label in range(space.classes):
-            self.evidence[label, 2 * family] = sums[label, 0] * math.sqrt(tokens.stride / squares)
-            self.evidence[label, 2 * family + 1] = sums[label, 1] * unit
-        row.log_rarity -= rarity / (stop - start) - log(space.rows + 1.0) / 2
+    def _weigh_bag(self, span: int) -> None:
+        lookup, view = self.lookup, 2 * self.lookup.family[span]
+        first, stop = lookup.start[span], lookup.start[span + 1]
+        weight, idf = lookup.weight[first:stop], lookup.idf[first:]
+        squares = tilt_squares = rarity = np.float32(0)
+        for index in range(weight.size):
+            squares += weight[index] * weight[index]
+            tilt_squares += (weight[index] * idf[index]) * (weight[index] * idf[index])
+            rarity += idf[index]
+        self.squares[view] += squares
+        self.squares[view + 1] += tilt_squares
+        self.rarity[view] += rarity
+        self.rarity[view + 1] += weight.size
+        lookup.weigh(span, lookup.count, self.per_weight, BAG_PULL)
+        sums = flat(self.evidence)[view:]
+        for hit in range(np.uint64(lookup.first_hit[first]), np.uint64(lookup.first_hit[stop])):
+            owner, place = lookup.owner[hit], np.uint64(lookup.label[hit] * self.squares.size)
+            sums[place] += lookup.weight[owner] * lookup.evidence[hit]
+            sums[place + np.uint64(1)] += (
+                lookup.weight[owner] * lookup.idf[owner] * lookup.extra[hit]
+            )
 
     @compiled
-    def _to_evidence(self, counts: Array, pull: float) -> None:
-        """Turn a count for each hit into its evidence, in place."""
-        lookup = self.lookup
-        for hit in range(lookup.hits):
-            counts[hit] *= self.per_weight[lookup.label[hit]]
-        for hit in range(lookup.hits):
-            counts[hit] = log(1 + counts[hit] / pull)
+    def _normalize(self, row: Row) -> None:
+        """Give each bag the length one, and tell the row how rare its tokens are."""
+        space, squares = row.space, self.squares
+        row.log_rarity = -self.value_rarity / (self.values_counted + 1e-9)
+        self.value_rarity = self.values_counted = 0.0
+        for view in range(0, 2 * self.families.count, 2):
+            if squares[view] > 0:
+                unit = math.sqrt(space.record.tokens.stride / squares[view])
+                tilt_unit = 1 / math.sqrt(squares[view + 1])
+                for label in range(space.classes):
+                    self.evidence[label, view] *= unit
+                    self.evidence[label, view + 1] *= tilt_unit
+                rarity = self.rarity[view] / self.rarity[view + 1]
+                row.log_rarity -= rarity - log(space.rows + 1.0) / 2
 
     @compiled
-    def _measure_rarity(self, space: Space) -> None:
-        """Put the idf of each token looked up in `size`: one more than the log of its rarity."""
-        one = space.mean_weight()
-        everything = space.total_weight + one
-        for index in range(self.lookup.tokens):
-            self.size[index] = 1 + max(log(everything / (self.lookup.total[index] + one)), 0.0)
+    def check_room(self, row: Row) -> None:
+        self.table.expected = self.families.count + row.space.record.tokens.count
+        row.lacks_room |= self.table.is_crowded()
 
     @compiled
-    def tune(self, row: Row) -> None:
+    def tune_tokens(self, row: Row) -> None:
         space, families, miss = row.space, self.families, self.miss
         if row.is_recalled:
             return
         self._note_leads(row)
+        if not space.record.tokens.count:
+            return
         for label in range(space.classes):
             miss[label] = space.log_share[label]
         for family in range(families.count):
@@ -198,9 +201,9 @@ class CountsEstimate(Estimate):
     @compiled
     def _note_leads(self, row: Row) -> None:
         """How far each view put the true class ahead of a class drawn by the shares."""
-        space, families, views = row.space, self.families, 2 * self.families.count
+        space, families, views = row.space, self.families, self.lead.size
         own, lead = self.evidence[row.label], self.lead
-        fill(lead[:views], 0)
+        fill(lead, 0)
         for label in range(space.classes):
             share, rival = np.float32(space.spread(label, False)), self.evidence[label]
             for view in range(views):
@@ -210,65 +213,76 @@ class CountsEstimate(Estimate):
             families.squares[view] = families.squares[view] * LEAD_FADING + lead[view] ** 2
 
     @compiled
-    def learn(self, row: Row) -> None:
-        self._learn_values(row)
-        for bag in range(row.space.record.tokens.bags):
-            self._learn_bag(row, bag)
-        if self.table.is_crowded():
-            row.space.ask_for_upkeep(row.space.rows)
+    def learn_tokens(self, row: Row) -> None:
+        lookup, is_held = self.lookup, self.lookup.is_whole
+        if not is_held:
+            lookup.rewind()
+        while is_held or lookup.advance(self.families, self.table, row):
+            for span in range(lookup.spans):
+                if lookup.is_bag[span]:
+                    self._tilt(row, span)
+                else:
+                    self._fade(row, span)
+            lookup.add(self.table, row)
+            is_held = False
 
     @compiled
-    def _learn_values(self, row: Row) -> None:
-        families, lookup, first = self.families, self.lookup, 0
-        fill(self.extras[: families.count], row.weight)
-        while first < families.count:
-            tokens = families.token[first : families.count]
-            lookup.gather(self.table, tokens, row.space.classes)
-            for hit in range(lookup.hits):
-                lookup.extra[hit] *= FADING
-            lookup.add(self.table, tokens, row, self.extras)
-            if not row.is_repeat:
-                families.note(first, lookup.total[: lookup.tokens])
-            first += lookup.tokens
+    def _fade(self, row: Row, span: int) -> None:
+        """Let the recent counts of the row's values fade, and add the row to them."""
+        lookup, weight, tokens = self.lookup, np.float32(row.weight), self.lookup.start[span + 1]
+        for hit in range(lookup.first_hit[tokens]):
+            own = weight * np.float32(lookup.label[hit] == np.uint32(row.label))
+            lookup.extra[hit] = lookup.extra[hit] * FADING + own
+        fill(lookup.first_extra[:tokens], weight)
+        if not row.is_repeat:
+            self.families.note(lookup.family[span], lookup.total[:tokens])
 
     @compiled
-    def _learn_bag(self, row: Row, bag: int) -> None:
-        """Count its tokens, and move their slopes by the tilts' miss."""
-        space, lookup, tokens = row.space, self.lookup, row.space.record.tokens
-        first, stop = tokens.bag_start[bag], tokens.bag_start[bag + 1]
-        family = self.families.of_bag(space.record, bag) if stop > first else -1
-        while family >= 0 and first < stop:
-            lookup.gather(self.table, tokens.token[first:stop], space.classes)
-            self._measure_rarity(space)
-            step, own_miss = np.float32(TILT_STEP * self.tilt_unit[family]), self.miss[row.label]
-            for index in range(lookup.tokens):
-                self.size[index] *= step * tokens.weight[first + index]
-                self.extras[index] = self.size[index] * own_miss
-            for hit in range(lookup.hits):
-                label = lookup.label[hit]
-                miss = self.miss[label] * (label != row.label)
-                lookup.extra[hit] += self.size[lookup.owner[hit]] * miss
-            lookup.add(self.table, tokens.token[first:stop], row, self.extras)
-            first += lookup.tokens
+    def _tilt(self, row: Row, span: int) -> None:
+        """Move the slopes of a bag's tokens by the tilts' miss."""
+        lookup, first, stop = self.lookup, self.lookup.start[span], self.lookup.start[span + 1]
+        step = np.float32(TILT_STEP / math.sqrt(self.squares[2 * lookup.family[span] + 1] + 1e-30))
+        size, weight, idf = (
+            lookup.first_extra[first:stop],
+            lookup.weight[first:],
+            lookup.idf[first:],
+        )
+        for index in range(size.size):
+            size[index] = step * weight[index] * idf[index]
+        for hit in range(np.uint64(lookup.first_hit[first]), np.uint64(lookup.first_hit[stop])):
+            miss = np.float32(self.miss[lookup.label[hit]])
+            lookup.extra[hit] += lookup.first_extra[lookup.owner[hit]] * miss
+        own_miss = np.float32(self.miss[row.label])
+        for index in range(size.size):
+            size[index] *= own_miss
 
-    def upkeep(self, space: Space) -> None:
-        if self.table.is_crowded():
-            self.table.grow()
+    def fit(self, sizes: Sizes) -> Sizes:
+        """It numbers its views from its own first."""
+        return {**sizes, VIEWS: 2 * self.families.room}
+
+    def reorder(self, axis: str, order: Array) -> None:
+        if axis != VIEWS:
+            super().reorder(axis, order)
+
+    def take_on(self, wanted: dict[int, Family]) -> None:
+        """Add the families that it lacks."""
+        if len(wanted) > self.families.room:
+            self.families.room = -(-len(wanted) // ROOM_STEP) * ROOM_STEP
+            self.allocate()
+        self.families.add(wanted)
+
+    def make_room(self) -> None:
+        self.table.grow()
 
     @compiled
     def rescale(self, row: Row) -> None:
         self.families.lay_grids(row.space)
 
-    def plan(self, space: Space, is_alone: bool) -> Array:
-        """Choose the families afresh, and return which of the old ones stay."""
+    def plan(self, space: Space, is_alone: bool) -> dict[int, Family]:
+        """The families that it should have from now on, by their identities."""
         families = planning.plan(self.families, space, is_alone)
         space.record.is_in_bag = planning.left_over(families, space.record, is_alone)
-        return self.families.replace(families, space.record)
-
-    def first_views(self) -> list[View]:
-        """What the views start from, in order."""
-        are_bags = (family.grain < NOTHING for family in self.families.listed())
-        return [view for is_bag in are_bags for view in (BAG_VIEWS if is_bag else VALUE_VIEWS)]
+        return {identify(family, space.record): family for family in families}
 
     def view_names(self, fields: Sequence[Hashable]) -> Iterator[str]:
         """In order, and in the user's own names for the fields."""
@@ -302,6 +316,11 @@ class CountsEstimate(Estimate):
                         old = token_of(identity, theirs.bin_key(field, grain, value), 0)
                         new = token_of(identity, mine.bin_key(field, grain, value), 0)
                         table.add_share(new, other.table, old, 1 / SLICES)
+
+
+def first_views(families: Iterable[Family]) -> list[View]:
+    """What their views start from, in order."""
+    return [view for f in families for view in (BAG_VIEWS if f.grain < NOTHING else VALUE_VIEWS)]
 
 
 def _side(names: Sequence[Hashable], field: int, grain: int) -> str:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from streamkde.compiled import FIELDS, Array, State, array, compiled, helper, scratch
+from streamkde.compiled import FIELDS, VIEWS, Array, State, array, compiled, helper, scratch
 from streamkde.compiled.maths import bits_of, clip, mix, short_hash
-from streamkde.schema.cells import DATE, NUMBER, TIME, number_of
+from streamkde.schema.cells import DATE, NUMBER, PHRASE, TIME, number_of
 from streamkde.schema.record import Record
 from streamkde.schema.tokens import WORDS
 from streamkde.space import Space
@@ -43,6 +43,9 @@ class Family(NamedTuple):
     other_field: int = 0
     other_grain: int = NOTHING
 
+    def is_pair(self) -> bool:
+        return self.other_grain != NOTHING
+
 
 @helper
 def token_of(identity: int, first: int, second: int) -> int:
@@ -51,21 +54,24 @@ def token_of(identity: int, first: int, second: int) -> int:
 
 class Families(State):
     count: int = 0
-    identity: Array = array(np.int64, MOST_FAMILIES)  # a hash of its names and grains
-    field: Array = array(np.int64, MOST_FAMILIES, 2, holds=FIELDS)
-    grain: Array = array(np.int64, MOST_FAMILIES, 2)
+    room: int = 0
+    identity: Array = array(np.int64, "room")  # a hash of its names and grains
+    field: Array = array(np.int64, "room", 2, holds=FIELDS)
+    grain: Array = array(np.int64, "room", 2)
+    side: Array = array(np.uint32, "room", 2)  # the families of one field that it is made of
     # A field's grid of bins. It stays put while the space's scale moves, or counts would go astray.
     center: Array = array(np.float64, FIELDS)
     scale: Array = array(np.float64, FIELDS)
 
     # What each has shown.
-    novelty: Array = array(np.float32, MOST_FAMILIES)  # the share of recent tokens that were new
-    rows: Array = array(np.int64, MOST_FAMILIES)  # without repeats
-    distinct: Array = array(np.int64, MOST_FAMILIES)
-    lead: Array = array(np.float32, 2 * MOST_FAMILIES)  # by view: the true class's, summed
-    squares: Array = array(np.float32, 2 * MOST_FAMILIES)  # the same, squared
+    novelty: Array = array(np.float32, "room")  # the share of recent tokens that were new
+    rows: Array = array(np.int64, "room")  # without repeats
+    distinct: Array = array(np.int64, "room")
+    lead: Array = array(np.float32, VIEWS)  # by view: the true class's, summed
+    squares: Array = array(np.float32, VIEWS)  # the same, squared
 
-    token: Array = scratch(array(np.uint32, MOST_FAMILIES))  # of the row last scored; 0 for a bag
+    token: Array = scratch(array(np.uint32, "room"))  # of the row last scored; 0 for a bag
+    key: Array = scratch(array(np.int64, "room"))  # of a family of one field
 
     def listed(self) -> list[Family]:
         both = np.stack([self.field, self.grain], axis=2)[: self.count].reshape(-1, 4)
@@ -78,44 +84,35 @@ class Families(State):
             fields = {field for field, grain in (family[:2], family[2:]) if takes_field(grain)}
             yield list(fields), float(weights[views] @ np.sqrt(self.squares[views] / rows))
 
-    def replace(self, families: list[Family], record: Record) -> Array:
-        """Keep those that stay in their order, add the others, and return which ones stayed."""
-        wanted = {identify(family, record): family for family in families}
-        kept = np.flatnonzero([key in wanted for key in self.identity[: self.count].tolist()])
-        staying = set(self.identity[kept].tolist())
-        views = np.c_[2 * kept, 2 * kept + 1].ravel()
-        for name in (
-            "identity",
-            "field",
-            "grain",
-            "novelty",
-            "rows",
-            "distinct",
-            "lead",
-            "squares",
-        ):
-            old, order = getattr(self, name), views if name in ("lead", "squares") else kept
-            setattr(self, name, np.concatenate([old[order], np.zeros_like(old[len(order) :])]))
-        self.count = len(kept)
-        for key, family in wanted.items():
-            if key not in staying:
-                self.identity[self.count] = key
-                self.field[self.count], self.grain[self.count] = family[::2], family[1::2]
-                self.count += 1
-        return kept
+    def staying(self, wanted: Mapping[int, Family]) -> Array:
+        """The slots of the families that are wanted, given by their identities."""
+        return np.flatnonzero([key in wanted for key in self.identity[: self.count].tolist()])
+
+    def keep(self, slots: Array) -> None:
+        self.reorder("room", slots)
+        self.reorder(VIEWS, np.c_[2 * slots, 2 * slots + 1].ravel())
+        self.count = len(slots)
+
+    def add(self, wanted: Mapping[int, Family]) -> None:
+        """Add those that are not here yet, for which there must be `room`."""
+        held = self.identity[: self.count].tolist()
+        identities = [*held, *(key for key in wanted if key not in held)]
+        listed, count = [wanted[key] for key in identities], len(identities)
+        slots = {family[:2]: slot for slot, family in enumerate(listed) if not family.is_pair()}
+        self.identity[:count], self.count = identities, count
+        self.field[:count] = [family[::2] for family in listed]
+        self.grain[:count] = [family[1::2] for family in listed]
+        self.side[:count] = [(slots[family[:2]], slots[family[2:]]) for family in listed]
 
     @compiled
     def make_tokens(self, record: Record) -> None:
         for family in range(self.count):
-            field, grain = self.field[family], self.grain[family]
-            if grain[0] < NOTHING:
-                self.token[family] = 0
-                continue
-            first, second = (
-                self._key(record, field[0], grain[0]),
-                self._key(record, field[1], grain[1]),
-            )
-            self.token[family] = token_of(self.identity[family], first, second)
+            if self.side[family, 0] == family:
+                self.key[family] = self._key(record, self.field[family, 0], self.grain[family, 0])
+        for family in range(self.count):
+            first, second = self.key[self.side[family, 0]], self.key[self.side[family, 1]]
+            token = token_of(self.identity[family], first, second)
+            self.token[family] = token if self.grain[family, 0] >= NOTHING else 0
 
     @compiled
     def note(self, first: int, totals: Array) -> None:
@@ -128,6 +125,12 @@ class Families(State):
                 rows[index], NOVELTY_MEMORY
             )
 
+    def wordless(self, record: Record) -> Array:
+        """By field, whether it has had phrases and their words are not counted."""
+        is_wordless = record.ready >> PHRASE & 1 > 0
+        is_wordless[self.field[: self.count, 0][self.grain[: self.count, 0] == WORDS]] = False
+        return is_wordless
+
     def varied_phrases(self) -> set[int]:
         """The fields whose words are counted, and whose values are mostly new."""
         listed = self.listed()
@@ -138,7 +141,7 @@ class Families(State):
     @compiled
     def _key(self, record: Record, field: int, grain: int) -> int:
         """A cell at a grain. One that the grain does not apply to, such as a gap, stays whole."""
-        if grain == NOTHING:
+        if grain <= NOTHING:
             return 0
         bits, kind = record.cell[field], record.kind[field]
         is_time = DATE <= kind <= TIME
@@ -200,10 +203,10 @@ class Families(State):
         """The family that counts a bag of tokens, or -1."""
         tokens = record.tokens
         identity = int(tokens.bag_name[bag]) << 8 | tokens.bag_sort[bag]
+        found = -1
         for family in range(self.count):
-            if self.identity[family] == identity:
-                return family
-        return -1
+            found = max(found, family if self.identity[family] == identity else -1)
+        return found
 
 
 def identify(family: Family, record: Record) -> int:
@@ -212,7 +215,7 @@ def identify(family: Family, record: Record) -> int:
         int(record.name[field]) << 8 | grain if takes_field(grain) else grain
         for field, grain in (family[:2], family[2:])
     )
-    return first if family.other_grain == NOTHING else (first * 0x9E3779B97F4A7C15 + second) % 2**63
+    return (first * 0x9E3779B97F4A7C15 + second) % 2**63 if family.is_pair() else first
 
 
 def takes_field(grain: int) -> bool:

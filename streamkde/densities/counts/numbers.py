@@ -30,8 +30,8 @@ class Numbers(NamedTuple):
             return self.look_like_ids() and self.distinct > MANY_VALUES
         if not counts_all and self._are_at_most(SOME_VALUES):
             return False
-        is_coarse = counts_all and self.distinct <= CONTINUOUS * self.size
-        return self.are_whole or self.size < SETTLED_ROWS or is_coarse
+        is_coarse, is_early = self.distinct <= CONTINUOUS * self.size, self.size < SETTLED_ROWS
+        return self.are_whole or (is_coarse or is_early if counts_all else is_coarse and is_early)
 
     def look_like_ids(self) -> bool:
         is_scattered = self.distinct > FEW_VALUES and self.width > SCATTERED * self.distinct
@@ -46,15 +46,21 @@ class Numbers(NamedTuple):
 def study_numbers(space: Space) -> dict[int, Numbers]:
     """By field, for those that have a feature of numbers."""
     features = np.flatnonzero(space.aspect[: space.features] == aspects.AMOUNT)
-    rows = (
-        min(space.sample.size, SETTLED_ROWS) if len(features) > MANY_NUMBERS else space.sample.size
-    )
+    rows, first = space.sample.size, space.sample.raw[: min(space.sample.size, 1), features]
+    found = dict.fromkeys(space.source[features].tolist(), Numbers(are_whole=False))
+    if len(features) > MANY_NUMBERS:  # only ids matter, and they are whole numbers of a wide range
+        is_wide = space.highest[features] - space.lowest[features] > MANY_VALUES
+        features = features[is_wide & ~(first > np.floor(first)).any(axis=0)]
+        rows = min(rows, SETTLED_ROWS)
     columns = np.sort(space.sample.raw[:rows, features].T)  # gaps come last
+    has_fraction = (columns > np.floor(columns)).any(axis=1)
+    current = space.record.cell.view(np.float64)[space.source[features]]
+    has_fraction |= (space.present[features] == 0) & (current > np.floor(current))  # a first value
     facts = (
         (columns == columns).sum(axis=1),
         (columns[:, 1:] > columns[:, :-1]).sum(axis=1) + 1,
-        ~(columns > np.floor(columns)).any(axis=1),
+        ~has_fraction,
         space.highest[features] - space.lowest[features],
     )
     numbers = map(Numbers, *(fact.tolist() for fact in facts))
-    return dict(zip(space.source[features].tolist(), numbers, strict=True))
+    return found | dict(zip(space.source[features].tolist(), numbers, strict=True))

@@ -19,7 +19,7 @@ from streamkde.schema import cells, tokens
 from streamkde.schema.record import Record
 from streamkde.space import Space
 
-PAIRED = 12  # the most telling families, which are also counted in pairs
+PAIRED = 8  # the most telling families, which are also counted in pairs
 TENURE = 2.0  # how much better a newcomer must be to take the place of one that is paired
 MOST_PAIR_COUNTS = 400  # pairs times classes, which is what they cost
 REPETITIVE, FLEETING = 0.03, 0.8  # shares of new values: of mere categories, and of measurements
@@ -105,7 +105,7 @@ def _pairs(
     """Pairs of the families whose evidence has most surely been on the side of the true class."""
     sureness = families.lead / np.sqrt(families.squares + 1e-9)
     merit, novelty = (sureness.reshape(-1, 2).max(axis=1).clip(0) ** 2).tolist(), families.novelty
-    paired = {side for f in slots if f.other_grain != NOTHING for side in (f[:2], f[2:])}
+    paired = {side for f in slots if f.is_pair() for side in (f[:2], f[2:])}
     ranked = sorted(singles, key=lambda f: -merit[slots[f]] * (TENURE if f[:2] in paired else 1))
     chosen: dict[tuple[int, int], Family] = {}
     for family in ranked:  # a number takes part once: as itself, or as its bin

@@ -16,13 +16,13 @@ import numpy as np
 from streamkde.compiled import CLASSES, Array, array, compiled, part, scratch
 from streamkde.compiled.maths import fill, log
 from streamkde.densities.base import Density, Estimate, View
+from streamkde.densities.histograms.cuts import WINDOW
 from streamkde.densities.histograms.forest import NEITHER, Forest
 from streamkde.densities.histograms.growth import Grower
 from streamkde.densities.shared import settings
 from streamkde.densities.shared.forgetting import ChangeAlarm
 from streamkde.space import Row, Space
 
-WINDOW = 4096  # rows that trees are grown from
 # Every tree is grown again within so many turnovers of the rows held: while they are still
 # gathering, once the window is full, and while a sorted stream brings class after class.
 YOUNG_RENEWAL, FULL_RENEWAL, SORTED_RENEWAL = 1.0, 2.0, 0.15
@@ -58,7 +58,7 @@ class Histograms(Density):
     def build(self, is_pooled: bool) -> Estimate:
         forest = Forest(trees=self.trees)
         return HistogramEstimate(
-            is_pooled=is_pooled, forest=forest, grower=Grower(slots=WINDOW), alarm=ChangeAlarm()
+            is_pooled=is_pooled, forest=forest, grower=Grower(), alarm=ChangeAlarm()
         )
 
 
@@ -70,6 +70,7 @@ class HistogramEstimate(Estimate):
     last_growth: int = 4
     turn: int = 0
     leaf: Array = scratch(array(np.uint32, "trees"))
+    moving: Array = scratch(array(np.uint32, "trees"))  # those that have not reached it yet
     share: Array = scratch(array(np.float64, CLASSES))
 
     @property
@@ -80,17 +81,19 @@ class HistogramEstimate(Estimate):
     def _descend(self, row: Row) -> None:
         """Find the row's leaf in every tree, a level at a time so that the trees overlap."""
         forest, is_category = self.forest, row.space.scaling.is_category
-        fill(self.leaf, 0)
-        moving = row.space.features > 0
-        while moving:
-            moving = False
-            for tree in range(self.leaf.size):
+        moving, count = self.moving, self.leaf.size * (row.space.features > 0)
+        for tree in range(self.leaf.size):
+            self.leaf[tree], moving[tree] = 0, tree
+        while count:
+            count, before = 0, count
+            for index in range(before):
+                tree = moving[np.uint64(count)] = moving[index]
                 node = self.leaf[tree]
                 feature, left = forest.feature[tree, node], forest.left[tree, node]
                 side = forest.side(tree, node, row.warped[feature], is_category[feature])
                 goes_on = (left > 0) & (side != NEITHER)
                 self.leaf[tree] = node + goes_on * (left + side - node)
-                moving |= goes_on
+                count += goes_on
 
     @compiled
     def score(self, row: Row) -> None:
@@ -122,9 +125,8 @@ class HistogramEstimate(Estimate):
     @compiled
     def learn(self, row: Row) -> None:
         space, forest = row.space, self.forest
-        if not row.in_long_run:  # or one class would swamp them
-            for tree in range(forest.trees):
-                forest.weight[tree, self.leaf[tree], row.label] += row.weight
+        for tree in range(forest.trees):
+            forest.weight[tree, self.leaf[tree], row.label] += row.weight
         held = min(space.rows - self.since, WINDOW)
         renewal = YOUNG_RENEWAL if held < WINDOW else FULL_RENEWAL
         renewal = SORTED_RENEWAL if row.in_long_run else renewal
@@ -133,7 +135,8 @@ class HistogramEstimate(Estimate):
 
     @compiled
     def _regrow(self, space: Space) -> None:
-        since = self.since if space.rows - self.since < WINDOW else 0
+        keeps_all = space.is_sorted and self.turn % 2 == 0  # the past may not be over
+        since = self.since if space.rows - self.since < WINDOW and not keeps_all else 0
         self.grower.grow(self.forest, self.turn, space, since)
         self.turn, self.last_growth = (self.turn + 1) % self.forest.trees, space.rows
 

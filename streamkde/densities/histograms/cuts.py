@@ -7,20 +7,38 @@ from typing import Any
 
 import numpy as np
 
-from streamkde.compiled import CLASSES, Array, State, array, compiled, flat, scratch
+from streamkde.compiled import (
+    CLASSES,
+    Array,
+    State,
+    array,
+    compiled,
+    flat,
+    helper,
+    rows_up_to,
+    scratch,
+)
+from streamkde.compiled.bits import lowest_bit, matches
 from streamkde.compiled.maths import chance, clip, fill
 from streamkde.densities.histograms.forest import NEITHER
 from streamkde.space import Space
 
+WINDOW = 4096  # rows that trees are grown from
 BINS = 16
 MISSING = BINS - 1  # the last bin
 TRIES = 2.5  # times the root of the number of features, and at most half of them
+MOST_TRIES = 32
 SMALLEST_GAIN = 0.3  # in rows; a cut that gains less is noise
 REFINE_ABOVE = 32  # rows; with fewer, the first bins are as fine as the data
 
 
+@helper
+def _share_tried(features: int) -> float:
+    return min(0.5, TRIES / math.sqrt(features), MOST_TRIES / features)
+
+
 class Cutter(State):
-    slots: int = 0
+    room = rows_up_to(WINDOW)
 
     # The best cut so far.
     purity: float = scratch(0.0)
@@ -33,13 +51,13 @@ class Cutter(State):
     kinds: int = scratch(0)
     kind_of: Array = scratch(array(np.int32, CLASSES))
     count: Array = scratch(array(np.float32, CLASSES))
-    kind: Array = scratch(array(np.uint32, "slots"))
-    values: Array = scratch(array(np.float32, "slots"))
-    bin: Array = scratch(array(np.uint32, "slots"))
+    kind: Array = scratch(array(np.uint32, "room"))
+    values: Array = scratch(array(np.float32, "room"))
+    bin: Array = scratch(array(np.uint32, "room"))
     histogram: Array = scratch(array(np.int32, CLASSES, BINS))
     running: Array = scratch(array(np.float32, BINS))
     sums: Array = scratch(array(np.float32, 3, BINS))
-    codes: Array = scratch(array(np.float32, BINS))
+    codes: Array = scratch(array(np.uint32, BINS))  # by bin, one more than its category
 
     @compiled
     def choose(self, space: Space, cell: Array, seed: int) -> bool:
@@ -51,7 +69,7 @@ class Cutter(State):
         for kind in range(self.kinds):
             least += self.count[kind] ** 2 / cell.size
         self.purity = least
-        share = 1.0 if space.features <= 2 else min(0.5, TRIES / math.sqrt(space.features))
+        share = 1.0 if space.features <= 2 else _share_tried(space.features)
         for turn in range(space.features + 1):
             feature, reach, draw = turn, math.inf, chance(seed, turn)
             if turn < space.features:
@@ -107,21 +125,20 @@ class Cutter(State):
         best = self._best_bin(size, is_category)
         if best >= 0:
             self.feature, self.bin_width = feature, 0.0 if is_category else 1 / per_unit
-            self.cut = self.codes[best] if is_category else origin + (best + 1) / per_unit
+            self.cut = self.codes[best] - 1.0 if is_category else origin + (best + 1) / per_unit
 
     @compiled
     def _bin_categories(self, size: int) -> None:
         """Give a bin each to the first codes met. Rarer ones count as missing."""
-        fill(self.codes, -1)
-        used = 0
+        codes, used = self.codes, 0
+        fill(codes, 0)
         for index in range(size):
-            value, place = self.values[index], MISSING
-            for candidate in range(used):
-                place = min(place, candidate if self.codes[candidate] == value else MISSING)
-            if place == MISSING and used < MISSING and not math.isnan(value):
-                self.codes[used], place = value, used
+            code = np.uint32(np.int32(self.values[index]) + 1 if self.values[index] >= 0 else 0)
+            places = matches(codes, 0, code) if code else 1 << MISSING
+            if not places and used < MISSING:
+                codes[used], places = code, 1 << used
                 used += 1
-            self.bin[index] = place
+            self.bin[index] = lowest_bit(places | 1 << MISSING)
 
     @compiled
     def _best_bin(self, size: int, is_category: bool) -> int:

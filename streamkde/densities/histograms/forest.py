@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from streamkde.compiled import CLASSES, FEATURES, Array, State, array, compiled
+from streamkde.compiled import CLASSES, FEATURES, ROWS, Array, State, array, compiled
 from streamkde.compiled.maths import chance
 from streamkde.space import Space
 
@@ -15,23 +15,31 @@ NEITHER = 2  # the side for a missing value at a cut that was made without any: 
 BAG_SHARE = 0.8  # of the sample, for each tree
 
 
+def nodes_for(rows: int) -> int:
+    return min(NODES, rows // 2)
+
+
 class Forest(State):
     """A node's children are `left` and `left + 1`. A leaf has `left` 0."""
 
     trees: int = 0
-    feature: Array = array(np.uint32, "trees", NODES, holds=FEATURES)
-    cut: Array = array(np.float32, "trees", NODES)  # a warped value, or a category's code
-    missing_side: Array = array(np.uint8, "trees", NODES)
-    left: Array = array(np.uint16, "trees", NODES)
-    weight: Array = array(np.float32, "trees", NODES, CLASSES)
+    feature: Array = array(np.uint32, "trees", "nodes", holds=FEATURES)
+    cut: Array = array(np.float32, "trees", "nodes")  # a warped value, or a category's code
+    missing_side: Array = array(np.uint8, "trees", "nodes")
+    left: Array = array(np.uint16, "trees", "nodes")
+    weight: Array = array(np.float32, "trees", "nodes", CLASSES)
     grown_at: Array = array(np.int64, "trees")
+
+    @property
+    def nodes(self) -> int:
+        return nodes_for(self.size_of(ROWS))
 
     @compiled
     def side(self, tree: int, node: int, value: float, is_category: bool) -> int:
         """0 for left, 1 for right, or `NEITHER`."""
         cut = self.cut[tree, node]
         is_right = (value > cut) | (is_category & (value < cut))
-        return is_right + math.isnan(value) * self.missing_side[tree, node]
+        return np.int64(self.missing_side[tree, node] if math.isnan(value) else is_right)  # type: ignore[return-value]
 
     @compiled
     def has_seen(self, tree: int, serial: int) -> bool:
@@ -43,10 +51,10 @@ class Forest(State):
     def rescale(self, space: Space) -> None:
         scaling = space.scaling
         for tree in range(self.trees):
-            for node in range(NODES):
+            for node in range(self.left.shape[1]):
                 feature = self.feature[tree, node]
-                is_number = self.left[tree, node] and not scaling.is_category[feature]
-                if is_number and scaling.moved[feature]:
+                is_moved = scaling.moved[feature] & (self.left[tree, node] > 0)
+                if is_moved and not scaling.is_category[feature]:
                     self.cut[tree, node] = scaling.reproject(feature, self.cut[tree, node])
 
     def reorder(self, axis: str, order: Array) -> None:

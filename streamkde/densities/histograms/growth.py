@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from streamkde.compiled import Array, State, array, compiled, part, scratch
-from streamkde.densities.histograms.cuts import Cutter
+from streamkde.compiled import Array, State, array, compiled, part, rows_up_to, scratch
+from streamkde.densities.histograms.cuts import WINDOW, Cutter
 from streamkde.densities.histograms.forest import NODES, Forest
 from streamkde.space import Space
 
@@ -13,16 +13,17 @@ PARENT_PULL = 0.5  # rows' worth of the parent's class shares in each cell
 
 
 class Grower(State):
-    slots: int = 0
-    cutter: Cutter = part()
-    bag: Array = scratch(array(np.uint32, "slots"))  # each node's slots lie together
-    spare: Array = scratch(array(np.uint32, "slots"))
-    start: Array = scratch(array(np.int64, NODES))
-    stop: Array = scratch(array(np.int64, NODES))
-    parent: Array = scratch(array(np.int64, NODES))
+    room, nodes = rows_up_to(WINDOW), Forest.nodes
 
-    def __init__(self, slots: int) -> None:
-        super().__init__(slots=slots, cutter=Cutter(slots=slots))
+    cutter: Cutter = part()
+    bag: Array = scratch(array(np.uint32, "room"))  # each node's slots lie together
+    spare: Array = scratch(array(np.uint32, "room"))
+    start: Array = scratch(array(np.int32, "nodes"))
+    stop: Array = scratch(array(np.int32, "nodes"))
+    parent: Array = scratch(array(np.int32, "nodes"))
+
+    def __init__(self) -> None:
+        super().__init__(cutter=Cutter())
 
     @compiled
     def grow(self, forest: Forest, tree: int, space: Space, since: int) -> None:
@@ -38,7 +39,7 @@ class Grower(State):
             cell = self.bag[self.start[node] : self.stop[node]]
             self._weigh(forest, tree, node, space, cell)
             forest.left[tree, node] = 0
-            if used + 2 <= NODES and cutter.choose(space, cell, seed + node):
+            if used + 2 <= self.start.size and cutter.choose(space, cell, seed + node):
                 forest.left[tree, node], forest.feature[tree, node] = used, cutter.feature
                 forest.cut[tree, node] = cutter.cut
                 forest.missing_side[tree, node] = cutter.missing_side
@@ -48,7 +49,7 @@ class Grower(State):
                 self.parent[used] = self.parent[used + 1] = node
                 used += 2
             node += 1
-        for node in range(used, NODES):
+        for node in range(used, self.start.size):
             forest.left[tree, node] = 0
 
     @compiled

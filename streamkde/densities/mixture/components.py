@@ -14,7 +14,7 @@ import math
 
 import numpy as np
 
-from streamkde.compiled import CLASSES, NUMBERS, Array, State, array, compiled, part, scratch
+from streamkde.compiled import CLASSES, NUMBERS, Array, Sizes, State, array, compiled, part, scratch
 from streamkde.compiled.maths import LOG_TWO_PI, log
 from streamkde.densities.shared.factors import whiten
 from streamkde.densities.shared.moments import Moments
@@ -30,8 +30,8 @@ class ByComponent(State):
 
     each = 1
 
-    def size_of(self, axis: int | str) -> int:
-        return super().size_of(axis) * (self.each if axis == CLASSES else 1)
+    def fit(self, sizes: Sizes) -> Sizes:
+        return {**sizes, CLASSES: sizes[CLASSES] * self.each}
 
     def reorder(self, axis: str, order: Array) -> None:
         if axis == CLASSES:
@@ -119,9 +119,9 @@ class Components(State):
     def room(self) -> int:
         return self.size_of(CLASSES) * self.each
 
-    def allocate(self) -> None:
-        super().allocate()
+    def fit(self, sizes: Sizes) -> Sizes:
         self.is_fresh[:] = False
+        return sizes
 
     @compiled
     def aim(self, space: Space) -> None:

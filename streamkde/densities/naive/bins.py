@@ -21,7 +21,7 @@ from streamkde.compiled import (
     helper,
     scratch,
 )
-from streamkde.compiled.maths import clip, exp, log
+from streamkde.compiled.maths import clip, exp, fill, log
 from streamkde.space import Row
 
 BINS = 64
@@ -37,7 +37,7 @@ def position(warped: float) -> float:
 
 
 class Bins(State):
-    weight: Array = array(np.float64, CLASSES, NUMBERS, BINS)
+    weight: Array = array(np.float64, NUMBERS, BINS, CLASSES)
     old: Array = scratch(array(np.float64, BINS))
     spare: Array = scratch(array(np.float32, BINS))
 
@@ -52,9 +52,9 @@ class Bins(State):
                 beyond = abs(row.warped[feature] * PER_UNIT + MIDDLE - place)
                 height = PER_UNIT * exp(-TAIL_RATE * beyond) if beyond > 1e-3 else PER_UNIT
                 upper = height * (place - left)
+                below, above = self.weight[number, left], self.weight[number, left + 1]
                 for label in range(space.classes):
-                    grid = self.weight[label, number]
-                    mass[label, feature] = (height - upper) * grid[left] + upper * grid[left + 1]
+                    mass[label, feature] = (height - upper) * below[label] + upper * above[label]
 
     @compiled
     def learn(self, row: Row) -> None:
@@ -65,21 +65,20 @@ class Bins(State):
             feature = space.number[number]
             if not math.isnan(row.value[feature]):
                 place = position(row.warped[feature])
-                grid, kernel, total = self.weight[row.label, number], self.spare, np.float32(0)
-                for point in range(kernel.size):
-                    offset = np.float32(np.int32(point)) - np.float32(place)
-                    height = np.float32(reach * reach) - offset * offset
-                    kernel[point] = height if height > 0 else np.float32(0)
-                    total += kernel[point]
-                share = row.weight / total
-                for point in range(kernel.size):
-                    grid[point] += share * kernel[point]
+                first, last = max(math.ceil(place - reach), 0), min(int(place + reach), BINS - 1)
+                count, middle = last - first + 1, (first + last) / 2
+                total = count * (reach**2 - (middle - place) ** 2 - (count**2 - 1) / 12)
+                grid, share = self.weight[number], row.weight / total
+                for point in range(np.uint64(first), np.uint64(last + 1)):
+                    grid[point, np.uint64(row.label)] += share * max(
+                        reach**2 - (point - place) ** 2, 0.0
+                    )
 
     @compiled
     def fade(self, label: int, factor: float) -> None:
-        weight = flat(self.weight[label])
-        for index in range(weight.size):
-            weight[index] *= factor
+        for grid in self.weight:
+            for point in range(BINS):
+                grid[point, label] *= factor
 
     @compiled
     def rescale(self, row: Row) -> None:
@@ -87,7 +86,7 @@ class Bins(State):
         for number in range(space.numbers):
             feature = space.number[number]
             if space.forgotten[feature]:
-                self.weight[:, number] = 0
+                fill(flat(self.weight[number]), 0)
             elif space.scaling.moved[feature]:
                 self._regrid(row, number)
 
@@ -100,7 +99,7 @@ class Bins(State):
             warped = space.scaling.reproject(space.number[number], (point - MIDDLE) / PER_UNIT)
             places[point] = min(position(warped), BINS - 1.001)
         for label in range(space.classes):
-            grid, old = self.weight[label, number], self.old
+            grid, old = self.weight[number, :, label], self.old
             for point in range(BINS):
                 old[point], grid[point] = grid[point], 0
             for point in range(BINS):

@@ -19,11 +19,11 @@ CANDIDATES = 16  # kernels looked at to find a light one
 
 
 class MergedKernels(Points):
-    narrowing: Array = array(np.float32, "slots")  # of its class's variance; see `Bandwidths`
-    spread: Array = array(np.float32, "slots")  # the variance of the rows merged into it
+    narrowing: Array = array(np.float32, "room")  # of its class's variance; see `Bandwidths`
+    spread: Array = array(np.float32, "room")  # the variance of the rows merged into it
     cursor: int = 0
-    height: Array = scratch(array(np.float64, "slots"))  # log K at the row last scored
-    steepness: Array = scratch(array(np.float32, "slots"))  # -2 dK / d(distance) there
+    height: Array = scratch(array(np.float64, "room"))  # log K at the row last scored
+    steepness: Array = scratch(array(np.float32, "room"))  # -2 dK / d(distance) there
 
     move_point = Points.move
 

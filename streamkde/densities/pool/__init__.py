@@ -29,8 +29,8 @@ class Pool(Density):
     Parameters
     ----------
     members
-        The estimators. With none, the default set: adaptive kernels with a long and a short memory,
-        naive Bayes, Gaussians, recent means, a linear tilt, histograms and counts of tokens.
+        The estimators. With none, the default set: adaptive kernels, naive Bayes, Gaussians, recent
+        means, a linear tilt, histograms and counts of tokens.
 
     >>> from streamkde import DensityClassifier
     >>> model = DensityClassifier(Pool(Gaussian(), Naive()))
@@ -66,7 +66,6 @@ class Pool(Density):
         """Its members, with those of any pool among them."""
         members = self.members or (
             AdaptiveParzen(),
-            AdaptiveParzen(window=256),
             Naive(),
             Gaussian(),
             Gaussian("diagonal"),

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from streamkde.compiled import CLASSES, VIEWS, Array, State, array, compiled, part, scratch
+from streamkde.compiled import CLASSES, VIEWS, Array, Sizes, State, array, compiled, part, scratch
 from streamkde.compiled.maths import softmax
 from streamkde.densities.pool.kalman import Kalman
 
@@ -28,8 +28,8 @@ class Calibrator(Kalman):
         variances = FIRST_VARIANCE * np.array([0, 1, 1, live_share > 0])
         self.start(0, np.array([1, 0, 1 - live_share, live_share]), variances)
 
-    def size_of(self, axis: int | str) -> int:
-        return TERMS if axis == VIEWS else super().size_of(axis)
+    def fit(self, sizes: Sizes) -> Sizes:
+        return {**sizes, VIEWS: TERMS}
 
     def reorder(self, axis: str, order: Array) -> None:
         """Its terms are always the same."""

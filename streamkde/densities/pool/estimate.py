@@ -6,10 +6,10 @@ from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 
-from streamkde.compiled import VIEWS, Array, compiled, part, scratch
+from streamkde.compiled import VIEWS, Array, Sizes, compiled, part, scratch
 from streamkde.compiled.maths import chance, clip, softmax
 from streamkde.densities.base import SETTLING_ROWS, Density, Estimate, View
-from streamkde.densities.counts import CountsEstimate
+from streamkde.densities.counts import CountsEstimate, first_views
 from streamkde.densities.pool.forecaster import Forecaster
 from streamkde.densities.pool.order import Order
 from streamkde.densities.pool.panel import Panel, Snapshot
@@ -24,7 +24,7 @@ EVERY_ROW_UNTIL = 2048  # rows; later, the snapshot scores a sample of them
 WIDE = 128  # features; with more, scoring is dear, and the sampling starts sooner
 MOST_REHEARSALS = 4.0  # a row, of a stream that is sorted by class
 LEAST_CHANCE = 1 / 16
-VIEW_STEP = 16  # views that fill a vector
+VIEW_STEP = 8  # views that fill a vector
 
 
 class PoolEstimate(Estimate):
@@ -60,17 +60,25 @@ class PoolEstimate(Estimate):
         """Poll the members. View 0 is filled by `answer` or by `expect`."""
         if not row.is_recalled:
             row.is_repeat = self.repeats.holds(row.space.record.fingerprint)
+        row.is_within = not row.is_recalled and self.order.is_within(row)
         self.panel.poll(row)
         has_density = row.scores.shape[0] > 1
         level = row.infer(1, row.view_posterior) if has_density else 0.0
         self.log_density = level + row.log_rarity
 
     @compiled
+    def check_room(self, row: Row) -> None:
+        self.panel.members.check_room(row)
+
+    def make_room(self) -> None:
+        self.panel.members.make_room()
+
+    @compiled
     def answer(self, row: Row, is_prediction: bool) -> None:
         votes = self.panel.votes[: row.space.classes]
         self.forecaster.forecast(row, votes, row.scores[0], is_prediction)
-        if self.order.is_within(row):
-            self.forecaster.forecast_within(votes, row.scores[0])
+        if row.is_within:
+            self.forecaster.forecast_within(votes, row.scores[0], self.order.is_by_class(row.space))
         self._to_densities(row)
 
     @compiled
@@ -96,7 +104,7 @@ class PoolEstimate(Estimate):
     def tune(self, row: Row) -> None:
         if self.repeats.is_in_doubt(row):
             return
-        self.panel.members.tune(row)
+        self.panel.tune(row)
         emphasis = row.emphasis
         if not row.is_repeat and not row.is_recalled:
             emphasis *= self.repeats.emphasis(row.space, row.label)
@@ -140,7 +148,7 @@ class PoolEstimate(Estimate):
 
     @compiled
     def learn(self, row: Row) -> None:
-        self.panel.members.learn(row)
+        self.panel.learn(row)
         self.repeats.learn(row)
         self.order.learn(row)
 
@@ -155,6 +163,7 @@ class PoolEstimate(Estimate):
             int(clip(EVERY_ROW_UNTIL / rows, 2 * LEAST_CHANCE, most) + chance(rows, -2))
         ):
             self.order.recall(row, turn)
+            row.is_within = True
             self.panel.poll(row)
             self.forecaster.tune_within(row, self.panel.votes[: row.space.classes])
 
@@ -189,12 +198,17 @@ class PoolEstimate(Estimate):
         """Let the counts choose their families afresh, and the views follow."""
         if self.counts is None:
             return
-        fixed, before = self.panel.fixed, self.counts.families.count
-        kept = self.counts.plan(space, is_alone=fixed == 1)
-        if len(kept) < before:
+        fixed, families = self.panel.fixed, self.counts.families
+        wanted = self.counts.plan(space, is_alone=fixed == 1)
+        kept = families.staying(wanted)
+        if len(kept) < families.count:
+            families.keep(kept)
             self._keep_views(np.r_[:fixed, (fixed + 2 * kept[:, None] + [0, 1]).ravel()])
             space.ask_for_upkeep(space.rows)  # for a new snapshot
-        self._add_views(self.counts.first_views()[2 * len(kept) :])
+        if len(kept) < len(wanted):
+            held = set(families.identity[: families.count].tolist())
+            self._add_views(first_views(wanted[key] for key in wanted if key not in held))
+        self.counts.take_on(wanted)
 
     def _keep_views(self, order: Array) -> None:
         self.reorder(VIEWS, order)
@@ -204,19 +218,18 @@ class PoolEstimate(Estimate):
     def _add_views(self, views: Sequence[View]) -> None:
         first = self.views
         self.views += len(views)
-        self.allocate()
+        if self.views > self.size_of(VIEWS):
+            self.allocate()
         self.forecaster.start(first, views)
 
-    def allocate(self) -> None:
+    def fit(self, sizes: Sizes) -> Sizes:
         """It sizes the axis of views itself."""
-        super().allocate()
-        if (room := -(-self.views // VIEW_STEP) * VIEW_STEP) != self.size_of(VIEWS):
-            self.resize({VIEWS: room})
+        return {**sizes, VIEWS: -(-self.views // VIEW_STEP) * VIEW_STEP}
 
     def resume_from(self, old_views: Array, weight: Array, covariance: Array) -> None:
         """Take up the weights of a pool with other members, once these have been restored."""
         if self.counts:
-            self._add_views(self.counts.first_views())
+            self._add_views(first_views(self.counts.families.listed()))
         self.forecaster.resume_from(old_views, weight, covariance)
         self.order.forget()
 
@@ -251,7 +264,7 @@ class PoolEstimate(Estimate):
             return
         fixed, known = self.panel.fixed, self.views
         mine, theirs = (c.families.identity[: c.families.count] for c in (self.counts, like.counts))
-        self._add_views(like.counts.first_views())
+        self._add_views(first_views(like.counts.families.listed()))
         first_view = {identity: known + 2 * slot for slot, identity in enumerate(theirs.tolist())}
         first_view |= {identity: fixed + 2 * slot for slot, identity in enumerate(mine.tolist())}
         firsts = np.array([first_view[identity] for identity in theirs.tolist()], int)

@@ -103,14 +103,17 @@ class Forecaster(State):
             logits[label] = self.lasting_calibrators.of(row.is_repeat).weigh(self.terms[label])
 
     @compiled
-    def forecast_within(self, votes: Array, logits: Array) -> None:
+    def forecast_within(self, votes: Array, logits: Array, is_by_class: bool) -> None:
+        """The lasting weights err in other ways, so they help, if they have met classes mixed."""
+        other = self.within if is_by_class else self.lasting.new
         for label in range(len(votes)):
-            logits[label] = self.within.weigh(votes[label])
+            logits[label] = (self.within.weigh(votes[label]) + other.weigh(votes[label])) / 2
 
     @compiled
     def tune_within(self, row: Row, votes: Array) -> None:
         posterior = row.posterior[: len(votes)]
-        self.forecast_within(votes, posterior)
+        for label in range(len(votes)):
+            posterior[label] = self.within.weigh(votes[label])
         softmax(posterior, len(votes))
         self.within.loosen(WITHIN_NOISE)
         self.within.step(votes, posterior, row.label, row.weight / row.space.mean_weight())

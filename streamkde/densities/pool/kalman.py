@@ -55,6 +55,18 @@ class Kalman(State):
                 line[other] -= shrink * gain[other]
 
     @compiled
+    def _project(self) -> None:
+        """`gain` is the covariance times `lead`. Four lines a pass save loads and stores."""
+        gain, lead, covariance = self.gain, self.lead, self.covariance
+        fill(gain, 0)
+        for view in range(0, gain.size, 4):
+            a, b, c, d = lead[view], lead[view + 1], lead[view + 2], lead[view + 3]
+            of_a, of_b = covariance[view], covariance[view + 1]
+            of_c, of_d = covariance[view + 2], covariance[view + 3]
+            for other in range(gain.size):
+                gain[other] += a * of_a[other] + b * of_b[other] + c * of_c[other] + d * of_d[other]
+
+    @compiled
     def weigh(self, votes: Array) -> float:
         """The logit of one class's votes."""
         return dot(self.weight, votes, votes.size)
@@ -80,8 +92,7 @@ class Kalman(State):
             if rival != label and share > 1e-6:
                 for view in range(votes.shape[1]):
                     lead[view] += share * (votes[label, view] - votes[rival, view])
-        for view in range(views):
-            gain[view] = dot(self.covariance[view], lead, views)
+        self._project()
         curvature = emphasis * rest * max(own, rest / 4)
         damping = 1 / (1 + curvature * max(dot(gain, lead, views), 0.0))
         self._move(emphasis * rest * damping, curvature * damping)

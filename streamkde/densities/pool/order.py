@@ -11,14 +11,13 @@ import math
 
 import numpy as np
 
-from streamkde.compiled import CLASSES, FEATURES, Array, State, array, compiled, part
+from streamkde.compiled import CLASSES, FEATURES, ROWS, Array, Sizes, State, array, compiled, part
 from streamkde.compiled.maths import chance
-from streamkde.schema.stored import StoredRecords
+from streamkde.schema.stored import MOST_RECORDS, StoredRecords
 from streamkde.space import Row, RowStore, Space
 from streamkde.space.aspects import AMOUNT, CODE
 
 FEWEST_ROWS = 128  # in order, before that means anything
-SAMPLE_ROWS = 1024
 SHORTEST_RUNS = 16  # on average, of a category that the rows are sorted by
 CONSTANT, RISING, FALLING, IN_RUNS, UNSORTED = range(5)
 
@@ -36,24 +35,24 @@ class Order(State):
     may_be_sorted: bool = True
 
     def __init__(self) -> None:
-        super().__init__(
-            sample=RowStore(slots=FEWEST_ROWS), records=StoredRecords(slots=FEWEST_ROWS)
-        )
+        super().__init__(sample=RowStore(slots=MOST_RECORDS), records=StoredRecords())
 
     @compiled
     def learn(self, row: Row) -> None:
-        if row.is_repeat or not self.may_be_sorted:
-            return
         space, sample = row.space, self.sample
+        if row.is_repeat or not self.may_be_sorted:
+            space.is_sorted = self.is_sorted
+            return
         self.classes_in_runs &= row.label == self.last_label or space.class_rows[row.label] == 1
         self.last_label, self.may_be_sorted = row.label, self.classes_in_runs
-        self.is_sorted = self._is_by_class(space)
+        self.is_sorted = self.is_by_class(space)
         for feature in range(space.features):
             value = row.raw[feature]
             if self.order[feature] != UNSORTED and value != self.last[feature] and value == value:
                 self._follow(space, feature, value)
             self.may_be_sorted |= self.order[feature] != UNSORTED
             self.is_sorted |= self._sorts(space, feature)
+        space.is_sorted = self.is_sorted
         slot = (
             sample.size if sample.size < sample.slots else int(chance(space.rows, -1) * space.rows)
         )
@@ -61,7 +60,7 @@ class Order(State):
             sample.put(slot, row)
             self.records.put(slot, space.record)
         has_tokens = space.record.tokens.count > 0
-        if sample.size == sample.slots < SAMPLE_ROWS or has_tokens > self.has_tokens:
+        if has_tokens > self.has_tokens or not self.may_be_sorted:
             space.ask_for_upkeep(space.rows)
         self.has_tokens |= has_tokens
 
@@ -74,7 +73,7 @@ class Order(State):
         row.has_record = True
 
     @compiled
-    def _is_by_class(self, space: Space) -> bool:
+    def is_by_class(self, space: Space) -> bool:
         return self.classes_in_runs and 1 < space.classes <= space.rows / SHORTEST_RUNS
 
     @compiled
@@ -112,7 +111,7 @@ class Order(State):
         """Whether a row belongs to a part of a sorted stream that has gone by."""
         if not self.is_sorted:
             return False
-        if self._is_by_class(row.space):
+        if self.is_by_class(row.space):
             return True
         for feature in range(row.space.features):
             value, last, order = row.given[feature], self.last[feature], self.order[feature]
@@ -123,12 +122,14 @@ class Order(State):
         return False
 
     def upkeep(self) -> None:
-        if self.may_be_sorted:
-            with self.atomically():
-                if self.sample.size == self.sample.slots:
-                    self.sample.slots = SAMPLE_ROWS
-                    self.sample.allocate()
-                self.records.make_room(self.sample.slots, self.has_tokens)
+        if self.sample.size and not self.may_be_sorted:
+            self.forget()
+        elif self.may_be_sorted and self.has_tokens and not self.records.depth:
+            self.records.make_room_for_tokens()
+
+    def fit(self, sizes: Sizes) -> Sizes:
+        """The sample is let go once the stream has proved to be in no order."""
+        return sizes if self.may_be_sorted or self.sample.size else {**sizes, ROWS: 0}
 
     def reorder(self, axis: str, order: Array) -> None:
         if axis == CLASSES:  # the two stores would fall out of step
@@ -137,4 +138,7 @@ class Order(State):
 
     def forget(self) -> None:
         """For a model that has not seen its rows in the order that they came."""
-        self.is_sorted = self.may_be_sorted = False
+        with self.atomically():
+            self.is_sorted = self.may_be_sorted = False
+            self.sample.size = 0
+            self.allocate()

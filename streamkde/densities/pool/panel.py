@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping
 
 import numpy as np
@@ -11,6 +12,7 @@ from streamkde.compiled import (
     VIEWS,
     Array,
     Group,
+    Sizes,
     State,
     array,
     compiled,
@@ -19,12 +21,13 @@ from streamkde.compiled import (
     scratch,
 )
 from streamkde.compiled.fields import GROWING_AXES
-from streamkde.compiled.maths import log
+from streamkde.compiled.maths import fill, rough_log
 from streamkde.densities.base import Density, Estimate
+from streamkde.densities.plain import PlainEstimate
 from streamkde.densities.pool.mixer import LastingMixer
-from streamkde.space import Row, RowStore, Space
+from streamkde.space import Row, Space
 
-SOFT_CLIP = 4.0  # nats, beyond which a view's certainty counts for less and less
+SOFT_CLIP = np.float32(4)  # nats, beyond which a view's certainty counts for less and less
 
 
 class Panel(State):
@@ -32,8 +35,7 @@ class Panel(State):
 
     members: Group = part()
     votes: Array = scratch(array(np.float32, CLASSES, VIEWS))
-    deficit: Array = scratch(array(np.float64, "fixed", CLASSES))  # behind the view's best class
-    clipped: Array = scratch(array(np.float32, "fixed", CLASSES))
+    deficit: Array = scratch(array(np.float32, "fixed", CLASSES))  # behind the view's best class
 
     def __init__(self, members: Mapping[str, Density]) -> None:
         estimates, self.fixed = {}, 1
@@ -52,22 +54,37 @@ class Panel(State):
     @compiled
     def poll(self, row: Row) -> None:
         """Fill `votes`. A fixed view's is its log-posterior, softly clipped."""
-        self.members.score(row)
         space, fixed = row.space, self.deficit.shape[0]
+        if space.features:
+            self.members.score(row)
+        else:
+            fill(flat(row.scores), 0)
         for view in range(1, fixed):
             scores, top = row.scores[view], -np.inf
             for label in range(space.classes):
                 top = max(top, scores[label] + space.log_share[label])
             for label in range(space.classes):
-                self.deficit[view, label] = top - scores[label] - space.log_share[label]
-        clipped, deficit = flat(self.clipped), flat(self.deficit)
+                self.deficit[view, label] = min(top - scores[label] - space.log_share[label], 1e30)
+        deficit = flat(self.deficit)
         for index in range(deficit.size):
-            clipped[index] = -SOFT_CLIP * log(1 + deficit[index] / SOFT_CLIP)
+            deficit[index] = SOFT_CLIP * rough_log(np.float32(1) + deficit[index] / SOFT_CLIP)
         for label in range(space.classes):
             self.votes[label, 0] = space.log_share[label]
             for view in range(1, fixed):
-                self.votes[label, view] = self.clipped[view, label]
+                self.votes[label, view] = -self.deficit[view, label]
         self.members.vote(row, self.votes)
+
+    @compiled
+    def tune(self, row: Row) -> None:
+        if row.space.features:
+            self.members.tune(row)
+        self.members.tune_tokens(row)
+
+    @compiled
+    def learn(self, row: Row) -> None:
+        if row.space.features:
+            self.members.learn(row)
+        self.members.learn_tokens(row)
 
     def reorder(self, axis: str, order: Array) -> None:
         super().reorder(axis, order)
@@ -82,6 +99,7 @@ class Snapshot(State):
     mixer: LastingMixer = part()
 
     # Its own lengths of the growing axes.
+    row_room: int = 0
     field_room: int = 0
     feature_room: int = 0
     number_room: int = 0
@@ -91,12 +109,12 @@ class Snapshot(State):
 
     def __init__(self, members: Mapping[str, Density]) -> None:
         panel = Panel(members)
-        for _, state in panel.walk():
-            if isinstance(state, RowStore):
-                state.omit("raw")  # only learning needs it
         super().__init__(
             row=Row(Space(sample_rows=0), panel.fixed), panel=panel, mixer=LastingMixer()
         )
+        self.row.space.sample.omit("raw", "warped", "label", "weight", "serial")
+        for _, state in panel.walk():
+            state.omit(*state.unused_in_scoring)
 
     def take(self, space: Space, panel: Panel, mixer: LastingMixer) -> None:
         with self.atomically():
@@ -105,17 +123,15 @@ class Snapshot(State):
             self.allocate()
             self.panel.copy_from(panel)
             self.mixer.copy_from(mixer)
-        self.row.space.copy_without_sample(space)
-        self.panel.votes[:] = 0
+            self.row.space.copy_from(space)
+        self.row.space.names, self.panel.votes[:] = space.names, 0
+        for mine, theirs in zip(self.panel.estimates(), panel.estimates(), strict=True):
+            if isinstance(mine, PlainEstimate) and isinstance(theirs, PlainEstimate):
+                mine.statistics = copy.deepcopy(theirs.statistics)
 
-    def allocate(self) -> None:
-        sizes = {axis: getattr(self, axis) for axis in GROWING_AXES}
-        if sizes != self.panel._sizes:
-            for child in self.parts().values():
-                child.resize(sizes)
-
-    def resize(self, sizes: Mapping[str, int]) -> None:
+    def fit(self, sizes: Sizes) -> Sizes:
         """New fields, classes and views are none of its business."""
+        return {axis: getattr(self, axis) for axis in GROWING_AXES}
 
     def reorder(self, axis: str, order: Array) -> None:
         """Its numbering no longer holds, so it is of no use until it is taken again."""

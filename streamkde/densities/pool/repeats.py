@@ -10,6 +10,7 @@ from streamkde.compiled.maths import short_hash
 from streamkde.space import Row, Space
 
 MOST_BUCKETS = 2**14  # a quarter of a million rows, in a megabyte
+GROWTH = 4
 SPARE = 4  # entries for each row while it can grow, so that no bucket overflows
 MEMORY = 256  # rows of a class over which its share of new ones is averaged
 OVERALL_MEMORY = 32
@@ -87,6 +88,7 @@ class Repeats(State):
         rows = sum(side.entered for side in (self, *others))
         with self.atomically():
             while self.buckets < MOST_BUCKETS and SPARE * rows > self.entries:
-                self.buckets *= 2
-            self.key, self.entered = np.zeros(self.entries, np.uint32), 0
+                self.buckets *= GROWTH
+            self.allocate()
+        self.key[:], self.entered = 0, 0
         self._enter_all(keys)

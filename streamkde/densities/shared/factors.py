@@ -21,6 +21,7 @@ from streamkde.compiled.maths import fill, log
 from streamkde.densities.shared.moments import Moments
 from streamkde.space import Space
 
+ALL = -1
 LIGHT_SHRINKAGE = 0.01  # rows' worth of the target, so that a covariance is never singular
 DIAGONAL_SHRINKAGE = 6  # the same in a pool, for variances alone; a full one takes a row a feature
 SMALLEST_VARIANCE = 1e-3  # of a feature's squared scale, in a pool's target
@@ -81,12 +82,12 @@ class Factors(State):
     everything: Array = scratch(array(np.float64, NUMBERS))  # a row with nothing missing
 
     def __init__(self, moments: Moments, is_pooled: bool, is_shared: bool) -> None:
-        self.full_at = moments.full_at
+        self.moments = moments
         super().__init__(is_pooled=is_pooled, is_shared=is_shared)
 
     @property
     def full(self) -> int:
-        return self.full_at(self.size_of(NUMBERS))
+        return self.moments.full
 
     @compiled
     def cover(self, values: Array, space: Space) -> None:
@@ -139,8 +140,8 @@ class Factors(State):
                         self.whitened[block, output] += mean * factor[output]
 
     @compiled
-    def refresh(self, moments: Moments, space: Space) -> None:
-        """Bring the stale classes up to date."""
+    def refresh(self, moments: Moments, space: Space, only: int) -> None:
+        """Bring the stale classes up to date or, unless it is `ALL`, `only` one of them."""
         classes = space.classes
         any_stale = False
         for label in range(classes):
@@ -149,7 +150,8 @@ class Factors(State):
             return
         self._aim(moments, space)
         for label in range(classes):
-            if self.stale[label] or self.is_shared or self.is_pooled:
+            is_due = self.stale[label] or self.is_pooled if only == ALL else label == only
+            if is_due or self.is_shared:
                 block = 0 if self.is_shared else label
                 if block == label:
                     self._blend(moments, space, label, classes if self.is_shared else label + 1)

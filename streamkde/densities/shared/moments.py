@@ -17,6 +17,7 @@ FULL_WIDTH = 128  # with more numeric features, covariances are diagonal
 
 class Moments(State):
     wants_products: bool = False
+    most_products: int = 0  # over all classes; 0 for no limit
     weight: Array = array(np.float64, CLASSES, NUMBERS)
     mean: Array = array(np.float64, CLASSES, NUMBERS)
     squares: Array = array(np.float64, CLASSES, NUMBERS)
@@ -25,7 +26,8 @@ class Moments(State):
 
     @property
     def full(self) -> int:
-        return self.full_at(self.size_of(NUMBERS))
+        numbers, most = self.size_of(NUMBERS), self.most_products
+        return self.full_at(numbers) * (not most or self.size_of(CLASSES) * numbers**2 <= most)
 
     def full_at(self, numbers: int) -> int:
         """1 if products of so many features are kept, else 0: as an axis, it frees their memory."""

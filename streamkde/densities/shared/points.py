@@ -7,7 +7,17 @@ from typing import Self
 
 import numpy as np
 
-from streamkde.compiled import CLASSES, FEATURES, Array, array, compiled, helper, part, scratch
+from streamkde.compiled import (
+    CLASSES,
+    FEATURES,
+    Array,
+    Sizes,
+    array,
+    compiled,
+    helper,
+    part,
+    scratch,
+)
 from streamkde.compiled.maths import log
 from streamkde.densities.shared.search import FAR, Search
 from streamkde.space import Row, RowStore, Space
@@ -42,12 +52,11 @@ class Points(RowStore):
             limit=max_points or 0, slots=slots, is_linear=True, search=Search(slots=slots)
         )
 
-    def allocate(self) -> None:
+    def fit(self, sizes: Sizes) -> Sizes:
         if self.limit:
-            self.slots = max(self.limit, self.size_of(CLASSES), self.size) + 1
-        super().allocate()
+            self.slots = max(self.limit, sizes[CLASSES], self.size) + 1
         self.search.slots = self.slots
-        self.search.allocate()
+        return sizes
 
     def make_room(self) -> None:
         """Let an unbounded store take `GROW_EVERY` more rows."""

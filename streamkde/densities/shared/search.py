@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
-from streamkde.compiled import FEATURES, Array, State, array, compiled, scratch
+from streamkde.compiled import FEATURES, ROWS, Array, State, array, compiled, helper, scratch
 from streamkde.space import RowStore, Space
 
 LANES = 128  # `distance` is padded to a multiple of this, for neighbors.py
 FAR = np.float32(1e30)
+LARGEST = np.finfo(np.float32).max
 
 
 class Search(State):
@@ -18,35 +21,38 @@ class Search(State):
 
     @property
     def padded(self) -> int:
-        return -(-self.slots // LANES) * LANES
+        return -(-min(self.slots, self.size_of(ROWS)) // LANES) * LANES
 
     @compiled
     def measure(self, store: RowStore, space: Space, point: Array, sharpness: Array) -> None:
         """Add sum_j sharpness_j (z_j - z'_j)^2 to `distance`. A mismatch of categories counts 1."""
-        size, distance, queued = store.size, self.distance, 0
+        queue, queued = self.queue, 0
         for feature in range(space.features):
-            if sharpness[feature] == 0:
-                continue
-            if space.scaling.is_category[feature]:
-                stored, code, cost = store.warped[feature], point[feature], sharpness[feature]
-                for slot in range(size):
-                    distance[slot] += cost if stored[slot] != code else np.float32(0)
-            else:
-                self.queue[queued] = feature
-                queued += 1
-        for start in range(0, queued - 3, 4):  # four features a pass, to save loads and stores
-            a, b = self.queue[start], self.queue[start + 1]
-            c, d = self.queue[start + 2], self.queue[start + 3]
-            at_a, at_b, at_c, at_d = point[a], point[b], point[c], point[d]
-            by_a, by_b, by_c, by_d = sharpness[a], sharpness[b], sharpness[c], sharpness[d]
-            of_a, of_b = store.warped[a], store.warped[b]
-            of_c, of_d = store.warped[c], store.warped[d]
-            for slot in range(size):
-                first = by_a * (of_a[slot] - at_a) ** 2 + by_b * (of_b[slot] - at_b) ** 2
-                second = by_c * (of_c[slot] - at_c) ** 2 + by_d * (of_d[slot] - at_d) ** 2
-                distance[slot] += first + second
-        for position in range(queued - queued % 4, queued):
-            feature = self.queue[position]
-            stored, value, cost = store.warped[feature], point[feature], sharpness[feature]
-            for slot in range(size):
-                distance[slot] += cost * (stored[slot] - value) ** 2
+            queue[np.uint64(queued)] = feature
+            queued += sharpness[feature] != 0
+        distance = self.distance[: store.size]
+        for start in range(0, queued, 4):  # four features a pass, to save loads and stores
+            of_a, at_a, by_a, cap_a = self._term(store, space, point, sharpness, start, queued)
+            of_b, at_b, by_b, cap_b = self._term(store, space, point, sharpness, start + 1, queued)
+            of_c, at_c, by_c, cap_c = self._term(store, space, point, sharpness, start + 2, queued)
+            of_d, at_d, by_d, cap_d = self._term(store, space, point, sharpness, start + 3, queued)
+            for slot in range(distance.size):
+                a, b = _square(of_a[slot] - at_a, cap_a), _square(of_b[slot] - at_b, cap_b)
+                c, d = _square(of_c[slot] - at_c, cap_c), _square(of_d[slot] - at_d, cap_d)
+                distance[slot] += by_a * a + by_b * b + by_c * c + by_d * d
+
+    @compiled
+    def _term(
+        self, store: RowStore, space: Space, point: Array, sharpness: Array, turn: int, queued: int
+    ) -> tuple[Array, Any, Any, Any]:
+        """A feature's stored values, own value, sharpness and cap. Past the queue, it is idle."""
+        feature = self.queue[min(turn, queued - 1)]
+        cap = np.float32(1) if space.scaling.is_category[feature] else LARGEST
+        by = sharpness[feature] if turn < queued else np.float32(0)
+        return store.warped[feature], point[feature], by, cap
+
+
+@helper
+def _square(gap: Any, cap: Any) -> Any:
+    """Codes are whole numbers, so any two that differ reach a cap of 1."""
+    return gap * gap if gap * gap < cap else cap

@@ -2,8 +2,11 @@
 
 import inspect
 import math
+from collections.abc import Hashable
 from numbers import Integral, Real
 from typing import Any
+
+from river import base
 
 
 def check_choice(name: str, value: object, *choices: str) -> None:
@@ -42,3 +45,12 @@ def arguments(instance: Any) -> tuple[list[Any], dict[str, Any]]:
         elif parameter.kind is not parameter.VAR_KEYWORD:
             named[name] = getattr(instance, name)
     return positional, named
+
+
+def spelled_out(value: Any) -> Hashable:
+    """Equal for objects of the same class with the same attributes, and for no others."""
+    if isinstance(value, tuple | list):
+        return tuple(map(spelled_out, value))
+    if isinstance(value, base.Base):
+        return type(value), *((name, spelled_out(each)) for name, each in vars(value).items())
+    return repr(value) if isinstance(value, str | Real | None) else object()

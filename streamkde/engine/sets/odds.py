@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from streamkde.compiled import Array, State, array, compiled, helper
+from streamkde.compiled import ROWS, Array, State, array, compiled, helper
 
 KEPT = 2048
 
@@ -19,8 +19,13 @@ def odds_of(probability: Any) -> Any:
 
 class Odds(State):
     count: int = 0
-    value: Array = array(np.float32, KEPT)  # a ring
-    weight: Array = array(np.float32, KEPT)
+    value: Array = array(np.float32, "room")  # a ring
+    weight: Array = array(np.float32, "room")
+
+    @property
+    def room(self) -> int:
+        """A row of a sorted stream adds two, by its rehearsals."""
+        return min(KEPT, 2 * self.size_of(ROWS))
 
     @compiled
     def add(self, odds: float, weight: float) -> None:
