@@ -83,7 +83,9 @@ def test_so_do_mature_ones(cut):
 
 @pytest.fixture(scope="module")
 def one_pass_of_tiles():
-    return held_out_loss(fitted(*tiles(72_000)), *tiles(8000, seed=1))
+    """Its loss, and what it gives the rare class on average."""
+    model, test = fitted(*tiles(72_000)), tiles(8000, seed=1)
+    return held_out_loss(model, *test), model.predict_proba_many(test[0])[3].mean()
 
 
 @pytest.mark.parametrize("cut", ["at random", "by value", "unevenly"])
@@ -92,9 +94,10 @@ def test_the_kernels_of_mature_shards_are_tuned_to_each_other(cut, one_pass_of_t
     cuts = {"at random": rows % 8, "by value": X.a.argsort().argsort().to_numpy() // 9000}
     parts = shards(X, y, cuts.get(cut, np.minimum(rows // 9000, 4)))
     assert min(part.rows for part in parts) > MOST_ROWS
+    loss, rare = one_pass_of_tiles
     for merged in map(streamkde.merge, (parts, parts[::-1])):
-        assert held_out_loss(merged, *test) < 1.25 * one_pass_of_tiles
-        assert 0.001 < merged.predict_proba_many(test[0])[3].mean() < 0.004
+        assert held_out_loss(merged, *test) < 1.25 * loss
+        assert 0.001 < merged.predict_proba_many(test[0])[3].mean() < 1.25 * rare
         assert merged.class_counts == dict(enumerate(np.bincount(y)))
         assert merged.change_count <= max(part.change_count for part in parts)
 
