@@ -36,6 +36,7 @@ bench: .venv/peers
 ifndef STREAMS
 	$(BIN)/python -m benchmarks.novelty
 	$(BIN)/python -m benchmarks.estimators
+	$(BIN)/python -m benchmarks.costs
 	$(BIN)/python -m benchmarks.cliffs
 	$(BIN)/python -m benchmarks.replay
 	$(BIN)/python -m benchmarks.merges

@@ -14,7 +14,6 @@ import numpy as np
 from streamkde.archive import members
 from streamkde.compiled import CLASSES, FEATURES, FIELDS, LEVELS, NUMBERS, ROWS, Array
 from streamkde.densities import Pool
-from streamkde.engine.layout import rows_room
 from streamkde.engine.model import Model
 from streamkde.schema import cells
 from streamkde.schema.admission import ON_SIGHT
@@ -43,7 +42,7 @@ RENAMED_IN_POOL = {
     "estimate.covariance": members.LASTING + "covariance",
 }
 LEVEL_ENTRIES = 8192
-FULL_ROWS = 2**18  # its stores had their full size from the start
+ALL_ROWS = 4**20  # its stores had their full size from the start
 SPACE = "row.space."
 
 
@@ -74,7 +73,7 @@ def upgrade(
     is_category = np.array([kind == "category" for _, kind in learned["features"]], bool)
     rows, room = int(arrays[SPACE + "rows"]), len(arrays[SPACE + "born"])
     sizes = {
-        ROWS: max(rows_room(rows), FULL_ROWS),
+        ROWS: ALL_ROWS,
         FIELDS: room,
         FEATURES: room,
         NUMBERS: len(arrays[SPACE + "number"]),

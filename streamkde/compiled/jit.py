@@ -138,7 +138,7 @@ def _entry_point(method: Method, kinds: tuple[types.Type, ...]) -> Any:
     return method.dispatcher.compile(kinds)
 
 
-def prepare(method: Any, state: Any, *arguments: Any, later: tuple[float, ...] = ()) -> Any:
+def prepare(method: Any, state: Any, *arguments: Any, later: tuple[Any, ...] = ()) -> Any:
     """A call with fixed states and integers, which skips the microsecond of numba's dispatch.
 
     It takes further numbers if there are examples of them in `later`.

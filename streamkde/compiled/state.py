@@ -48,7 +48,7 @@ class State:
 
     _memory: Memory
     _word: int  # the first of its table
-    _place: tree.Place
+    _extent: tree.Extent
     _given: Sizes = dict.fromkeys(GROWING_AXES, 0)
     _sizes: Sizes = _given  # as it has fitted those
 
@@ -102,7 +102,7 @@ class State:
         """Give each array, here and in every part, its declared shape. Values that fit stay."""
         lengths: list[int] = []
         self._size_up(self._given, lengths)
-        self._memory.reshape(self._place.arrays, self._place.first_length, lengths)
+        self._memory.reshape(self._extent.arrays, self._extent.first_length, lengths)
 
     def _size_up(self, given: Sizes, lengths: list[int]) -> None:
         self._given = given
@@ -120,7 +120,7 @@ class State:
 
     def omit(self, *names: str) -> None:
         """Keep these arrays empty, in a copy whose work does not need them."""
-        first = self._place.arrays.start
+        first = self._extent.arrays.start
         for line, block in enumerate(self._blocks, start=first):
             if block.name in names:
                 self._memory.plan[line, moving.LENGTHS :] = ~0
@@ -163,23 +163,25 @@ class State:
 
     def copy_from(self, other: Self) -> None:
         """Become equal to a state that was built like this one, whatever its size."""
-        mine, theirs, numbers = self._memory, other._memory, self._place.numbers
+        mine, theirs, numbers = self._memory, other._memory, self._extent.numbers
         mine.words[self._word + numbers] = theirs.words[other._word + numbers]
         self._given = other._given
         self.allocate()
         shift = other._word - self._word
-        moving.copy_lasting(mine.plan[self._place.arrays], theirs.words, shift, mine.words)
+        moving.copy_lasting(mine.plan[self._extent.arrays], theirs.words, shift, mine.words)
 
     def _lasting(self) -> list[Any]:
         return [field for field in (*self._numbers, *self._blocks) if field.lasting]
 
     def arrays(self) -> dict[str, Array]:
         """All that lasts, by dotted name. The arrays are the state's own, not copies."""
-        return {
+        arrays = {
             prefix + field.name: np.asarray(getattr(state, field.name), field.dtype)
             for prefix, state in self.walk()
             for field in state._lasting()
         }
+        self._memory.views = {}  # most will never be needed again
+        return arrays
 
     def restore(self, arrays: Mapping[str, Array]) -> None:
         """Copy in the `arrays()` of a state that was built and resized like this one."""
@@ -194,7 +196,7 @@ class State:
                 if mine.shape != arrays[name].shape:
                     raise ValueError(f"{name} has the shape {arrays[name].shape}")
                 np.copyto(mine, arrays[name], casting="equiv")
-        self._memory.views = {}  # most will never be needed again
+        self._memory.views = {}
 
     @property
     def nbytes(self) -> int:

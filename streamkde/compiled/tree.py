@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 Root = TypeVar("Root", bound="State")
 
 
-class Place(NamedTuple):
+class Extent(NamedTuple):
     """Where a state and all within it lie."""
 
     arrays: slice  # lines of the plan
@@ -40,16 +40,16 @@ def gather(root: State) -> None:
         plan[:, moving.LENGTHS :] += length * (plan[:, moving.LENGTHS :] >= 0)
         plans.append(plan)
         tables.append(memory.words)
-        numbers.append(part._place.numbers + word)
+        numbers.append(part._extent.numbers + word)
         within = [state for _, state in part.walk()]
         for state in within:
-            arrays, first_length, words = state._place
+            arrays, first_length, words = state._extent
             state._word += word
             arrays = slice(arrays.start + line, arrays.stop + line)
-            state._place = Place(arrays, first_length + length, words)
+            state._extent = Extent(arrays, first_length + length, words)
         word, line = word + len(memory.words), line + len(plan)
         length += sum(len(state._axes) for state in within)
-    root._word, root._place = 0, Place(slice(0, line), 0, np.concatenate(numbers))
+    root._word, root._extent = 0, Extent(slice(0, line), 0, np.concatenate(numbers))
     memory = Memory(np.concatenate(plans), np.concatenate(tables))
     states = [state for _, state in root.walk()]
     for state in states:
@@ -116,7 +116,7 @@ class Template(Generic[Root]):
 
 def blank(kind: type[Root]) -> Root:
     """The same as `kind()`, but faster."""
-    return cast(Root, _template_of(kind).copy())
+    return cast(Root, _template_of(kind).copy())  # type: ignore[arg-type]
 
 
 @functools.cache

@@ -86,6 +86,7 @@ class GaussianEstimate(Estimate):
     half_life: HalfLife = part()
     alarm: ChangeAlarm = part()
     next_refresh: int = 0
+    was_full: bool = False  # at the last refresh
     values: Array = scratch(array(np.float64, NUMBERS))
 
     @compiled
@@ -148,7 +149,9 @@ class GaussianEstimate(Estimate):
     def learn(self, row: Row) -> None:
         self.relearn(row)
         space = row.space
-        if self.is_pooled and space.rows >= self.next_refresh:
+        is_full = self.factors.factor.size > 0
+        if self.is_pooled and (space.rows >= self.next_refresh or is_full != self.was_full):
+            self.was_full = is_full
             held = self.moments.total_weight() / space.mean_weight()
             self.next_refresh = space.rows + min(LONGEST_WAIT, 1 + int(held * WAIT_SHARE))
             self.factors.cover(self.factors.everything, space)

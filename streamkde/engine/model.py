@@ -28,10 +28,7 @@ from streamkde.schema.fields import Fields, Strangers
 from streamkde.schema.labels import LARGEST_WEIGHT, Labels, checked_weight, natural_label
 from streamkde.schema.lines import LEARN, WORD_BYTES, Lines
 
-FIRST_REVIEW, LONGEST_WAIT = (
-    OPENING_ROWS,
-    4096,
-)  # rows; the wait between reviews of the layout doubles
+LONGEST_WAIT = 4096  # rows; until then, the wait between reviews of the layout doubles
 NEW_CLASS_WAIT = 512  # the most until a review, after a class's first row
 
 
@@ -48,7 +45,7 @@ class Model:
         self.lock = new_lock()
         self.fields, self.labels = Fields(Declarations(), density.reads_tokens), Labels()
         self.admission, self.lineage = Admission(), Lineage([[]])
-        self.next_review = FIRST_REVIEW
+        self.next_review = OPENING_ROWS
         self.given_priors: Mapping[Hashable, float] = {}
 
         self.driver = assembly.new_driver(self.estimator)
@@ -193,9 +190,9 @@ class Model:
             pending.policy = policy
 
     def follow_layout(self) -> None:
+        self.layout.settle()
         self.single.rows, self.single.proba = self.fields.line, np.zeros((1, self.space.classes))
         self.proba = self.single.proba[0].data
-        self.layout.settle()
         self.make_room(len(self.single.chunks))
         self.set_priors(self.given_priors)
 

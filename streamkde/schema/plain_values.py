@@ -44,13 +44,12 @@ class PlainValues(State):
         are_wordless: Sequence[bool],
         rest: list[Hashable],
     ) -> None:
-        """The caller keeps `places` and `rest` alive."""
         facts = [
             (id(name), 0, id(READINGS[kind]), kind in (None, "numeric"), is_wordless)
             for name, kind, is_wordless in zip(places, kinds, are_wordless, strict=True)
         ]
         self.line, self.field = line, np.array([(0, 0, 0, 0, 0)] * CELLS + facts)
-        self.places, self.rest = id(places), id(rest)
+        self.kept_alive, self.places, self.rest = (places, rest), id(places), id(rest)
 
     @compiled
     def write(self, x: int, action: int, label: int, weight: float) -> None:

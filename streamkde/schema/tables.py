@@ -31,18 +31,14 @@ class Table:
 
     @staticmethod
     def of(X: Any) -> Table:
-        is_small = (
-            _is_pandas(X, "DataFrame") and math.prod(X.shape) < FEW_CELLS and X.columns.is_unique
-        )
-        return SmallFrame(X) if is_small else Table(X)
+        is_small = _is_pandas(X, "DataFrame") and math.prod(X.shape) < FEW_CELLS
+        return SmallFrame(X) if is_small and X.columns.is_unique else Table(X)
 
     def __init__(self, X: Any) -> None:
         self.frame = _wrapped(X, eager_only=True)
         self.is_array = not isinstance(self.frame, nw.DataFrame)
         self._records: Sequence[Mapping[Any, Any]] | None = None
-        if isinstance(X, list | tuple) and all(
-            type(x) is dict or isinstance(x, Mapping) for x in X
-        ):
+        if isinstance(X, list | tuple) and all(isinstance(x, dict | Mapping) for x in X):
             self._records, self.frame = X, np.empty((len(X), 0))
         elif self.is_array and not (isinstance(X, np.ndarray) or sparse.issparse(X)):
             self.frame = np.array(X, dtype=object)
@@ -144,10 +140,11 @@ class SmallFrame(Table):
         self._matrix = _as_matrix(X) if _are_sparse(self.dtypes) else None
         self.has_columns, self._records = self._matrix is None, None
         if self.has_columns:
-            self._records = [dict(zip(self.names, row)) for row in X.to_numpy(object).tolist()]  # noqa: B905
+            rows = X.to_numpy(object).tolist()
+            self._records = [dict(zip(self.names, row, strict=True)) for row in rows]
 
     @functools.cached_property
-    def frame(self) -> Any:  # type: ignore[override]
+    def frame(self) -> Any:
         return nw.from_native(self.native, eager_only=True)
 
     def coded_categories(self) -> list[Hashable]:

@@ -42,3 +42,9 @@ def test_select(values, rank):
 def test_chance_is_uniform():
     draws = [maths.chance(first, second) for first in range(50) for second in range(50)]
     assert stats.kstest(draws, "uniform").pvalue > 0.01
+
+
+@seeded
+@given(st.floats(2.0**-100, 2.0**100, width=32))
+def test_rough_log(x):
+    assert maths.rough_log(x) == pytest.approx(math.log(x), rel=1e-6, abs=2e-6)

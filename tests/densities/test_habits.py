@@ -67,6 +67,17 @@ def test_a_habit_costs_little(habit, plain):
     assert log_loss(chance(*HABITS[habit]()), TRUTH) < plain + 0.05
 
 
+@pytest.mark.parametrize("column", ["a", "b"])
+def test_a_sorted_table_that_only_kernels_and_trees_can_learn_is_kept_whole(column):
+    rng = np.random.default_rng(0)
+    board = pd.DataFrame(rng.uniform(0, 5, (14_000, 2)), columns=["a", "b"])
+    y = ((board.a.astype(int) + board.b.astype(int)) % 2 == 0).to_numpy()
+    y = y ^ (rng.random(len(y)) < 0.05)
+    order, new = np.argsort(board[column][:12_000].to_numpy()), board[12_000:]
+    shuffled = log_loss(chance(board[:12_000], y[:12_000], new), y[12_000:])
+    assert log_loss(chance(board.iloc[order], y[order], new), y[12_000:]) < shuffled + 0.05
+
+
 @pytest.mark.parametrize("rate", [0.005, 0.05])
 def test_a_rare_class_among_equal_rows_keeps_its_rate(rate):
     rng = np.random.default_rng(0)

@@ -183,3 +183,11 @@ def test_probabilities_mean_what_they_say(regime):
     for band in (p < 0.01, (p >= 0.01) & (p < 0.1), (p >= 0.1) & (p < 0.5)):
         assert p[band].mean() == pytest.approx(y[band].mean(), rel=0.3)
     assert y[p > 0.9].mean() > 0.8 if np.sum(p > 0.9) >= 20 else y[p > 0.5].mean() > 0.5
+
+
+@pytest.mark.parametrize("last", [True, False])
+def test_batches_that_are_sorted_by_label_keep_the_rate(last):
+    X, y = steady(30_000, offset=-4)
+    rows = np.arange(len(y))
+    p = predicted(X, y, rows // 2000 * 2000 + 1999.2 + 0.5 * (y == last))[12_000:]
+    assert p.mean() == pytest.approx(y[12_000:].mean(), rel=0.2)

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -147,3 +148,33 @@ def test_new_ids_and_new_words_keep_memory_flat(classes, columns, megabytes):
 def test_a_row_of_only_unknown_names_gets_valid_probabilities():
     model = trained(DensityClassifier(), notes(50))
     assert_valid(model.predict_proba_one({"other": "some words", "list": [1, "a"]}), model.classes)
+
+
+def test_a_young_model_is_small():
+    rows = as_rows(*blobs(50, features=5))
+    trained(DensityClassifier(), rows)
+    tracemalloc.start()
+    models = [trained(DensityClassifier(), rows) for _ in range(20)]
+    size, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert size / len(models) < 150_000
+
+
+def test_a_wide_row_is_searched_by_the_features_that_matter():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 300))
+    X[:, -2:] += 3 * rng.choice([-1, 1], (4000, 2))
+    y = X[:, -1] * X[:, -2] > 0
+    model = DensityClassifier(densities.AdaptiveParzen())
+    model.learn_many(X[:3000], y[:3000])
+    assert np.mean(model.predict_many(X[3000:]) != y[3000:]) < 0.05
+
+
+def test_many_classes_of_many_features_do_without_full_covariances():
+    rng = np.random.default_rng(0)
+    y = np.minimum(rng.integers(300, size=3000), np.arange(3000) // 4)
+    X = rng.normal(size=(300, 100))[y] + rng.normal(size=(3000, 100))
+    model = DensityClassifier(densities.Pool(densities.Gaussian()))
+    model.learn_many(X[:2500], y[:2500])
+    assert np.mean(model.predict_many(X[2500:]) != y[2500:]) < 0.2
+    assert model._raw_memory_usage < 30e6  # they would take 70 MB

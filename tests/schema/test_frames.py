@@ -13,7 +13,7 @@ import streamkde
 from streamkde import DensityClassifier, densities
 from tests.streams import blobs, trained
 
-NUMBERS, Y = blobs(80)
+NUMBERS, Y = blobs(300)
 X = pd.DataFrame(NUMBERS, columns=["a", "b"])
 WORDS = pd.Series(np.array(["no", "yes"])[Y])
 
@@ -36,6 +36,7 @@ def assert_equals_the_row_loop(table, rows):
     by_row = trained(fresh(), zip(rows, Y.tolist(), strict=True))
     expected = [list(by_row.predict_proba_one(x).values()) for x in rows]
     np.testing.assert_array_equal(fitted(table, Y).predict_proba_many(table), expected)
+    np.testing.assert_array_equal(by_row.predict_proba_many(table[:9]), expected[:9])
 
 
 @pytest.mark.parametrize(
@@ -49,6 +50,7 @@ def assert_equals_the_row_loop(table, rows):
         pd.arrays.SparseArray(Y),
         pd.cut(X["a"], 3),
         X["a"].astype("float32"),
+        pd.to_datetime(with_gaps(10**9 + 86_400 * Y), unit="s"),
     ],
     ids=lambda column: str(column.dtype),
 )
@@ -72,7 +74,7 @@ def test_labels_and_weights_may_be_any_kind_of_array(kind):
 
 
 def test_a_table_of_labels_is_refused():
-    with pytest.raises(TypeError, match=r"y must be one column.*\(80, 1\)"):
+    with pytest.raises(TypeError, match=r"y must be one column.*\(300, 1\)"):
         fitted(X, Y[:, None])
 
 

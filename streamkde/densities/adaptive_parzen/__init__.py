@@ -127,12 +127,8 @@ class AdaptiveEstimate(Estimate):
 
     @compiled
     def _find_neighbors(self, row: Row) -> None:
-        space, kernels, metric, distance = (
-            row.space,
-            self.kernels,
-            self.metric,
-            self.search.distance,
-        )
+        space, kernels, metric = row.space, self.kernels, self.metric
+        distance = self.search.distance
         for feature in range(space.features):
             sharpness = self.sharpness[feature] = metric.sharpness[feature] * row.active[feature]
             self.searched[feature] = sharpness * metric.is_searched[feature]
@@ -234,7 +230,7 @@ class AdaptiveEstimate(Estimate):
         own, stray = self.share[row.label], STRAY_SHARE / space.classes
         if not self.is_window and self.alarm.rings(row, -log(own + stray)):
             metric.loosen(space.features)
-            if not row.space.is_sorted:
+            if not space.is_sorted:  # where each part seems a change, and none is over
                 self.kernels.level(space.mean_weight())
         if row.is_repeat:  # its own kernel would make the narrowest bandwidths look best
             return
@@ -292,10 +288,7 @@ class AdaptiveEstimate(Estimate):
         elif self.is_window:
             slot = kernels.oldest_of_largest(row.space, row.label)
         else:
-            slot = kernels.least_useful(
-                row.space,
-                0.0 if row.space.is_sorted else self.ageing,
-            )
+            slot = kernels.least_useful(row.space, 0.0 if row.space.is_sorted else self.ageing)
         utility = HEAD_START * (1 - self.share[row.label])
         correction = CORRECTION_STEP * (1 - posterior)
         kernels.place(slot, row, kin, utility, correction)

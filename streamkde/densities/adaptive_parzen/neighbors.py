@@ -81,7 +81,7 @@ class Neighbors(State):
         for index in range(self.found):
             if (self.label[index] == label) & (self.distance[index] < least):
                 nearest, least = int(self.slot[index]), self.distance[index]
-        return nearest, least <= self.least
+        return nearest, bool(least <= self.least)
 
     @compiled
     def measure_gaps(self, lines: Array, row: Row, unsearched: Array) -> None:
@@ -102,4 +102,4 @@ class Neighbors(State):
         least = FAR
         for index in range(self.found):
             least = min(least, self.distance[index])
-        self.least = least if self.found else 0.0
+        self.least = float(least) if self.found else 0.0

@@ -133,8 +133,8 @@ class CountsEstimate(Estimate):
         for index in range(tokens):  # a family whose tokens are always new says nothing
             share = np.float32(lookup.token[index] != 0) * (np.float32(1) - novelty[index])
             rarity, counted = rarity + share * lookup.idf[index], counted + share
-        self.value_rarity += rarity
-        self.values_counted += counted
+        self.value_rarity += float(rarity)
+        self.values_counted += float(counted)
 
     @compiled
     def _weigh_bag(self, span: int) -> None:

@@ -134,7 +134,7 @@ class Cutter(State):
         fill(codes, 0)
         for index in range(size):
             code = np.uint32(np.int32(self.values[index]) + 1 if self.values[index] >= 0 else 0)
-            places = matches(codes, 0, code) if code else 1 << MISSING
+            places = matches(codes, 0, int(code)) if code else 1 << MISSING
             if not places and used < MISSING:
                 codes[used], places = code, 1 << used
                 used += 1

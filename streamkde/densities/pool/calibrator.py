@@ -9,15 +9,23 @@ from __future__ import annotations
 
 import numpy as np
 
-from streamkde.compiled import CLASSES, VIEWS, Array, Sizes, State, array, compiled, part, scratch
+from streamkde.compiled import CLASSES, VIEWS, Array, Sizes, State, array, compiled, helper, part, scratch
 from streamkde.compiled.maths import softmax
 from streamkde.densities.pool.kalman import Kalman
 
 # The terms of a forecast, by class: the log of its share, and what each forecast adds to that.
-SHARE, STEADY, LASTING, LIVE = range(4)
-TERMS = 4
-FIRST_VARIANCE = 0.01
+# The last is a parabola in how far the class is behind, since votes flatten out in the tails.
+SHARE, STEADY, LASTING, LIVE, BEND = range(5)
+TERMS = 8  # a whole vector
+BEND_WIDTH = 3.0  # nats
+FIRST_VARIANCE = 0.006
 NOISE = 3e-5  # a row, as a share of that
+
+
+@helper
+def bend(behind: float) -> float:
+    behind = min(behind, 2 * BEND_WIDTH)
+    return behind * (1 - behind / BEND_WIDTH)
 
 
 class Calibrator(Kalman):
@@ -25,8 +33,8 @@ class Calibrator(Kalman):
 
     def __init__(self, live_share: float) -> None:
         super().__init__()
-        variances = FIRST_VARIANCE * np.array([0, 1, 1, live_share > 0])
-        self.start(0, np.array([1, 0, 1 - live_share, live_share]), variances)
+        variances = FIRST_VARIANCE * np.array([0, 1, 1, live_share > 0, 1])
+        self.start(0, np.array([1, 0, 1 - live_share, live_share, 0]), variances)
 
     def fit(self, sizes: Sizes) -> Sizes:
         return {**sizes, VIEWS: TERMS}
@@ -47,10 +55,10 @@ class Calibrator(Kalman):
         self.loosen(NOISE)
         self.conclude(terms)
         self.step(terms, self.posterior[: len(terms)], label, emphasis)
-        for term in range(TERMS):
+        for term in range(BEND):
             if weight[term] < 0:  # a bet on a run of luck: take the nearest weights without it
                 excess = weight[term] / self.covariance[term, term]
-                for other in range(TERMS):
+                for other in range(BEND):
                     weight[other] = max(weight[other] - excess * self.covariance[term, other], 0)
 
 

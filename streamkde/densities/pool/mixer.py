@@ -11,7 +11,7 @@ from streamkde.densities.pool.kalman import Kalman
 LEAST_PRIOR_WEIGHT = -0.3  # lower, and one stray label could take over
 LIVE_NOISE = 7e-5  # a row, as a share of the first variance
 LEVEL_STEP, LEVEL_FADING = 0.004, 2e-5  # a memory of some thousands of rows
-SWING_STEP, SWING_FADING = 0.1, 0.02  # and of some dozens
+SWING_STEP, SWING_FADING = 0.13, 0.02  # and of some dozens
 
 
 class Mixer(State):

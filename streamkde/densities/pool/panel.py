@@ -118,9 +118,10 @@ class Snapshot(State):
 
     def take(self, space: Space, panel: Panel, mixer: LastingMixer) -> None:
         with self.atomically():
-            for axis in GROWING_AXES:
-                setattr(self, axis, panel.size_of(axis))
-            self.allocate()
+            if any(self.size_of(axis) != panel.size_of(axis) for axis in GROWING_AXES):
+                for axis in GROWING_AXES:
+                    setattr(self, axis, panel.size_of(axis))
+                self.allocate()
             self.panel.copy_from(panel)
             self.mixer.copy_from(mixer)
             self.row.space.copy_from(space)

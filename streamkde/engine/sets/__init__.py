@@ -107,4 +107,5 @@ class Sets(State):
         """No prediction has been made by the merged model, and either side's odds are cautious."""
         if other.lasting.count > self.lasting.count:
             self.lasting.copy_from(other.lasting)
+            self.allocate()  # the other may have had less room
         self.live.count, self.correction[:], self.waiting.asked_at[:] = 0, 0, 0
