@@ -29,7 +29,7 @@ def test_any_mapping_will_do():
 def test_an_infinity_is_named_and_the_next_row_is_read_afresh(value):
     model = trained(DensityClassifier(trust_recent=False), ROWS)
     expected = model.predict_proba_one({0: 1.0})
-    with pytest.raises(ValueError, match="feature 1 is -?inf"):
+    with pytest.raises(ValueError, match=r"feature 1 is -?inf"):
         model.predict_proba_one({0: 1.0, 1: value})
     assert model.predict_proba_one({0: 1.0}) == expected
 

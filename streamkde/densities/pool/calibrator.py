@@ -9,7 +9,18 @@ from __future__ import annotations
 
 import numpy as np
 
-from streamkde.compiled import CLASSES, VIEWS, Array, Sizes, State, array, compiled, helper, part, scratch
+from streamkde.compiled import (
+    CLASSES,
+    VIEWS,
+    Array,
+    Sizes,
+    State,
+    array,
+    compiled,
+    helper,
+    part,
+    scratch,
+)
 from streamkde.compiled.maths import softmax
 from streamkde.densities.pool.kalman import Kalman
 
