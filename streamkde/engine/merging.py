@@ -137,7 +137,7 @@ def _add_up(mine: Model, theirs: Model) -> Model:
     _widen(theirs, mine)
     _renumber(theirs, like=mine)
     for model, other in ((mine, theirs), (theirs, mine)):
-        model.layout.expect_rows(model.space.rows + other.space.rows)
+        model.layout.expect_rows(2 * (model.space.rows + other.space.rows))  # and a rehearsal
         for _, state in model.driver.walk():
             if isinstance(state, RowStore):  # both streams end at the same row
                 state.serial += other.space.rows

@@ -139,7 +139,7 @@ class SmallFrame(Table):
         self.is_array = self.is_records = False
         self._matrix = _as_matrix(X) if _are_sparse(self.dtypes) else None
         self.has_columns, self._records = self._matrix is None, None
-        if self.has_columns:
+        if self.has_columns and not self.coded_categories():  # which would go through floats
             rows = X.to_numpy(object).tolist()
             self._records = [dict(zip(self.names, row, strict=True)) for row in rows]
 
@@ -158,7 +158,7 @@ class SmallFrame(Table):
 @functools.lru_cache(16)
 def _pandas_index(labels: tuple[Hashable, ...], kinds: tuple[type, ...]) -> Any:
     """`kinds` tell True from 1."""
-    return sys.modules["pandas"].Index(list(labels))
+    return sys.modules["pandas"].Index(list(labels), tupleize_cols=False)
 
 
 def _wrapped(value: Any, **kind: Any) -> Any:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from streamkde import DensityClassifier
 from tests.streams import as_rows, assert_valid, blobs, error, replayed, trained
 
 TRAIN, TEST = as_rows(*blobs(1500)), as_rows(*blobs(600, seed=1))
@@ -207,3 +208,11 @@ def test_a_column_whose_parts_differ_by_hundreds_of_orders_of_magnitude(make):
     for proba in replayed(model, rows)[20:]:
         assert_valid(proba, (0, 1))
     assert error(model, rows) < 0.25
+
+
+def test_every_feature_may_be_retired():
+    rng = np.random.default_rng(0)
+    rows = [({f"w{2 * k + y}": 1 for k in rng.integers(200, size=3)}, y) for y in (0, 1) * 400]
+    model = trained(DensityClassifier(), rows[:700])
+    assert not model.features
+    assert error(model, rows[700:]) < 0.05

@@ -74,8 +74,11 @@ def test_a_sorted_table_that_only_kernels_and_trees_can_learn_is_kept_whole(colu
     y = ((board.a.astype(int) + board.b.astype(int)) % 2 == 0).to_numpy()
     y = y ^ (rng.random(len(y)) < 0.05)
     order, new = np.argsort(board[column][:12_000].to_numpy()), board[12_000:]
-    shuffled = log_loss(chance(board[:12_000], y[:12_000], new), y[12_000:])
-    assert log_loss(chance(board.iloc[order], y[order], new), y[12_000:]) < shuffled + 0.05
+    shuffled, ordered = (
+        np.mean((chance(board.iloc[rows], y[rows], new) > 0.5) != y[12_000:])
+        for rows in (np.arange(12_000), order)
+    )
+    assert ordered < shuffled + 0.05
 
 
 @pytest.mark.parametrize("rate", [0.005, 0.05])

@@ -127,3 +127,9 @@ def test_lists_of_python_numbers_equal_the_row_loop(odd):
 def test_an_infinity_in_a_list_is_named():
     with pytest.raises(ValueError, match="feature 1 is inf"):
         fitted([[1.0, 2.0], [1.0, np.inf]], [0, 1])
+
+
+def test_a_small_frame_keeps_tuple_labels_and_large_categories_whole():
+    table, labels = pd.DataFrame({"c": pd.Categorical([2**60, 2**60 + 1, None] * 200)}), [(1,), (1, 2)]
+    model = fitted(table, [*labels, labels[0]] * 200)
+    pd.testing.assert_frame_equal(model.predict_proba_many(table[:3]), model.predict_proba_many(table)[:3])

@@ -53,7 +53,7 @@ class Forest(State):
         for tree in range(self.trees):
             for node in range(self.left.shape[1]):
                 feature = self.feature[tree, node]
-                is_moved = scaling.moved[feature] & (self.left[tree, node] > 0)
+                is_moved = self.left[tree, node] > 0 and scaling.moved[feature]
                 if is_moved and not scaling.is_category[feature]:
                     self.cut[tree, node] = scaling.reproject(feature, self.cut[tree, node])
 

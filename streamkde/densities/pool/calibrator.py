@@ -9,34 +9,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from streamkde.compiled import (
-    CLASSES,
-    VIEWS,
-    Array,
-    Sizes,
-    State,
-    array,
-    compiled,
-    helper,
-    part,
-    scratch,
-)
+from streamkde.compiled import CLASSES, VIEWS, Array, Sizes, State, array, compiled, part, scratch
 from streamkde.compiled.maths import softmax
 from streamkde.densities.pool.kalman import Kalman
 
 # The terms of a forecast, by class: the log of its share, and what each forecast adds to that.
-# The last is a parabola in how far the class is behind, since votes flatten out in the tails.
-SHARE, STEADY, LASTING, LIVE, BEND = range(5)
-TERMS = 8  # a whole vector
-BEND_WIDTH = 3.0  # nats
+SHARE, STEADY, LASTING, LIVE = range(4)
+TERMS = 4
 FIRST_VARIANCE = 0.006
-NOISE = 3e-5  # a row, as a share of that
-
-
-@helper
-def bend(behind: float) -> float:
-    behind = min(behind, 2 * BEND_WIDTH)
-    return behind * (1 - behind / BEND_WIDTH)
+NOISE = 1.5e-4  # a row, as a share of that
 
 
 class Calibrator(Kalman):
@@ -44,8 +25,8 @@ class Calibrator(Kalman):
 
     def __init__(self, live_share: float) -> None:
         super().__init__()
-        variances = FIRST_VARIANCE * np.array([0, 1, 1, live_share > 0, 1])
-        self.start(0, np.array([1, 0, 1 - live_share, live_share, 0]), variances)
+        variances = FIRST_VARIANCE * np.array([0, 1, 1, live_share > 0])
+        self.start(0, np.array([1, 0, 1 - live_share, live_share]), variances)
 
     def fit(self, sizes: Sizes) -> Sizes:
         return {**sizes, VIEWS: TERMS}
@@ -66,10 +47,10 @@ class Calibrator(Kalman):
         self.loosen(NOISE)
         self.conclude(terms)
         self.step(terms, self.posterior[: len(terms)], label, emphasis)
-        for term in range(BEND):
+        for term in range(TERMS):
             if weight[term] < 0:  # a bet on a run of luck: take the nearest weights without it
                 excess = weight[term] / self.covariance[term, term]
-                for other in range(BEND):
+                for other in range(TERMS):
                     weight[other] = max(weight[other] - excess * self.covariance[term, other], 0)
 
 

@@ -10,7 +10,6 @@ from streamkde.compiled import VIEWS, Array, Sizes, compiled, part, scratch
 from streamkde.compiled.maths import chance, clip, softmax
 from streamkde.densities.base import SETTLING_ROWS, Density, Estimate, View
 from streamkde.densities.counts import CountsEstimate, first_views
-from streamkde.densities.pool.calibrator import BEND
 from streamkde.densities.pool.forecaster import Forecaster
 from streamkde.densities.pool.order import Order
 from streamkde.densities.pool.panel import Panel, Snapshot
@@ -239,7 +238,7 @@ class PoolEstimate(Estimate):
         forecaster = self.forecaster
         is_trusted = self.pending.would_trust()
         calibrators = forecaster.live_calibrators if is_trusted else forecaster.lasting_calibrators
-        share, steady, lasting, live = calibrators.new.weight[:BEND].tolist()
+        share, steady, lasting, live = calibrators.new.weight.tolist()
         weights = lasting * forecaster.lasting.new.weight + live * forecaster.live.new.weight
         weights[forecaster.steady_view] += steady
         weights[0] += share - steady - lasting - live

@@ -20,16 +20,7 @@ import numpy as np
 from streamkde.compiled import CLASSES, VIEWS, Array, State, array, compiled, part, scratch
 from streamkde.compiled.maths import softmax
 from streamkde.densities.base import View
-from streamkde.densities.pool.calibrator import (
-    BEND,
-    LASTING,
-    LIVE,
-    SHARE,
-    STEADY,
-    TERMS,
-    Calibrators,
-    bend,
-)
+from streamkde.densities.pool.calibrator import LASTING, LIVE, SHARE, STEADY, TERMS, Calibrators
 from streamkde.densities.pool.kalman import Kalman
 from streamkde.densities.pool.mixer import LastingMixer, LiveMixer
 from streamkde.densities.pool.pending import Pending
@@ -129,16 +120,11 @@ class Forecaster(State):
 
     @compiled
     def _sum_up(self, votes: Array, mixer: LastingMixer, is_repeat: bool) -> None:
-        top = -np.inf
         for label in range(len(votes)):
             terms, share = self.terms[label], votes[label, 0]
             terms[SHARE], terms[LIVE] = share, 0
             terms[STEADY] = votes[label, self.steady_view] - share
             terms[LASTING] = mixer.weigh(votes[label], is_repeat) + mixer.level[label] - share
-            top = max(top, terms[LASTING] + share)
-        for label in range(len(votes)):
-            terms = self.terms[label]
-            terms[BEND] = bend(top - terms[LASTING] - terms[SHARE])
 
     @compiled
     def tune_live(self, label: int, emphasis: float) -> None:
