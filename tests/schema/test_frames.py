@@ -130,6 +130,11 @@ def test_an_infinity_in_a_list_is_named():
 
 
 def test_a_small_frame_keeps_tuple_labels_and_large_categories_whole():
-    table, labels = pd.DataFrame({"c": pd.Categorical([2**60, 2**60 + 1, None] * 200)}), [(1,), (1, 2)]
+    table, labels = (
+        pd.DataFrame({"c": pd.Categorical([2**60, 2**60 + 1, None] * 200)}),
+        [(1,), (1, 2)],
+    )
     model = fitted(table, [*labels, labels[0]] * 200)
-    pd.testing.assert_frame_equal(model.predict_proba_many(table[:3]), model.predict_proba_many(table)[:3])
+    pd.testing.assert_frame_equal(
+        model.predict_proba_many(table[:3]), model.predict_proba_many(table)[:3]
+    )
