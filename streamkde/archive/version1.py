@@ -98,12 +98,8 @@ def upgrade(
     upgraded = model.driver.arrays() | {
         _renamed(model, k): _laid_out(k, v) for k, v in arrays.items()
     }
-    for name, values in arrays.items():
-        owner, _, field = _renamed(model, name).rpartition(".")
-        if field == "warped":
-            upgraded[f"{owner}.lines"] = values.T
-        elif field == "wants_products":
-            upgraded[f"{owner}.most_products"] = np.array(0)
+    for name in (name for name in arrays if name.endswith(".warped")):
+        upgraded[_renamed(model, name).removesuffix("warped") + "lines"] = arrays[name].T
     upgraded |= _fields(names, is_category, arrays, upgraded)
     blocks = blocks_of(model.density)
     for tilt in (index for index, block in enumerate(blocks) if block["kind"] == "Tilt"):

@@ -29,7 +29,6 @@ from streamkde.densities.shared.moments import Moments
 from streamkde.space import Row, Space
 
 DEGREES_OF_FREEDOM = 20.0
-MOST_POOLED_PRODUCTS = 2**21  # classes times features squared; with more, covariances are diagonal
 LONGEST_WAIT = 512  # rows between refreshes in a pool
 WAIT_SHARE = 1 / 16  # of the rows held, until then
 
@@ -63,10 +62,7 @@ class Gaussian(Density):
         return {f"Gaussian, {self.covariance}": View(0.1)}
 
     def build(self, is_pooled: bool) -> Estimate:
-        moments = Moments(
-            wants_products=self.covariance != "diagonal",
-            most_products=MOST_POOLED_PRODUCTS * is_pooled,
-        )
+        moments = Moments(wants_products=self.covariance != "diagonal")
         return GaussianEstimate(
             is_pooled=is_pooled,
             is_warped=is_pooled and self.covariance != "diagonal",
@@ -86,7 +82,6 @@ class GaussianEstimate(Estimate):
     half_life: HalfLife = part()
     alarm: ChangeAlarm = part()
     next_refresh: int = 0
-    was_full: bool = False  # at the last refresh
     values: Array = scratch(array(np.float64, NUMBERS))
 
     @compiled
@@ -149,9 +144,7 @@ class GaussianEstimate(Estimate):
     def learn(self, row: Row) -> None:
         self.relearn(row)
         space = row.space
-        is_full = self.factors.factor.size > 0
-        if self.is_pooled and (space.rows >= self.next_refresh or is_full != self.was_full):
-            self.was_full = is_full
+        if self.is_pooled and space.rows >= self.next_refresh:
             held = self.moments.total_weight() / space.mean_weight()
             self.next_refresh = space.rows + min(LONGEST_WAIT, 1 + int(held * WAIT_SHARE))
             self.factors.cover(self.factors.everything, space)

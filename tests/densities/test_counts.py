@@ -9,7 +9,7 @@ import pytest
 from river import feature_extraction
 
 from streamkde import DensityClassifier, densities
-from tests.streams import error, notes, trained
+from tests.streams import error, notes, replayed, trained
 
 
 def votes(model, x, view):
@@ -94,6 +94,14 @@ def test_a_frequent_token_outlasts_a_flood_of_new_ones():
     flood = [{"tags": [f"{row}/{tag}" for tag in range(200)]} for row in range(3000)]
     model.learn_many(flood, list("ab" * 1500))
     assert [model.predict_one({"tags": [y]}) for y in "ab"] == ["a", "b"]
+
+
+def test_text_alone_follows_runs_of_one_label():
+    rng = np.random.default_rng(0)
+    labels = (np.cumsum(rng.random(3000) < 0.2) % 2).tolist()
+    rows = [({"note": " ".join(f"w{k}" for k in rng.integers(50, size=20))}, y) for y in labels]
+    answers = replayed(DensityClassifier(), rows)[1000:]
+    assert np.mean([p[y] > 0.5 for p, y in zip(answers, labels[1000:], strict=True)]) > 0.6
 
 
 def test_a_pool_takes_one():

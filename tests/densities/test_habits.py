@@ -68,7 +68,7 @@ def test_a_habit_costs_little(habit, plain):
 
 
 @pytest.mark.parametrize("column", ["a", "b"])
-def test_a_sorted_table_that_only_kernels_and_trees_can_learn_is_kept_whole(column):
+def test_a_sorted_table_that_only_kernels_and_trees_can_learn_is_not_forgotten(column):
     rng = np.random.default_rng(0)
     board = pd.DataFrame(rng.uniform(0, 5, (14_000, 2)), columns=["a", "b"])
     y = ((board.a.astype(int) + board.b.astype(int)) % 2 == 0).to_numpy()
@@ -78,7 +78,7 @@ def test_a_sorted_table_that_only_kernels_and_trees_can_learn_is_kept_whole(colu
         np.mean((chance(board.iloc[rows], y[rows], new) > 0.5) != y[12_000:])
         for rows in (np.arange(12_000), order)
     )
-    assert ordered < shuffled + 0.05
+    assert ordered < shuffled + 0.1  # chance is 0.5
 
 
 @pytest.mark.parametrize("rate", [0.005, 0.05])

@@ -168,13 +168,3 @@ def test_a_wide_row_is_searched_by_the_features_that_matter():
     model = DensityClassifier(densities.AdaptiveParzen())
     model.learn_many(X[:3000], y[:3000])
     assert np.mean(model.predict_many(X[3000:]) != y[3000:]) < 0.05
-
-
-def test_many_classes_of_many_features_do_without_full_covariances():
-    rng = np.random.default_rng(0)
-    y = np.minimum(rng.integers(300, size=3000), np.arange(3000) // 4)
-    X = rng.normal(size=(300, 100))[y] + rng.normal(size=(3000, 100))
-    model = DensityClassifier(densities.Pool(densities.Gaussian()))
-    model.learn_many(X[:2500], y[:2500])
-    assert np.mean(model.predict_many(X[2500:]) != y[2500:]) < 0.2
-    assert model._raw_memory_usage < 30e6  # they would take 70 MB

@@ -46,6 +46,8 @@ SLICES = 4  # of a bin, when it is moved to another grid
 # Words count from the start, since they may be all that there is. Values have to earn it.
 BAG_VIEWS = View(0.15, variance=0.2), View(0.3)
 VALUE_VIEWS = View(0.0, variance=0.03), View(0.0, variance=0.03, is_recent=True)
+# Without features, nothing but the count of all rows follows runs of one label.
+LONE_SHARE_VIEWS = VALUE_VIEWS[0], View(0.0, is_recent=True)
 
 
 class Counts(Density):
@@ -318,9 +320,16 @@ class CountsEstimate(Estimate):
                         table.add_share(new, other.table, old, 1 / SLICES)
 
 
-def first_views(families: Iterable[Family]) -> list[View]:
+def first_views(families: Iterable[Family], has_features: bool = True) -> list[View]:
     """What their views start from, in order."""
-    return [view for f in families for view in (BAG_VIEWS if f.grain < NOTHING else VALUE_VIEWS)]
+    by_grain = {} if has_features else {NOTHING: LONE_SHARE_VIEWS}
+    return [
+        view
+        for family in families
+        for view in (
+            BAG_VIEWS if family.grain < NOTHING else by_grain.get(family.grain, VALUE_VIEWS)
+        )
+    ]
 
 
 def _side(names: Sequence[Hashable], field: int, grain: int) -> str:

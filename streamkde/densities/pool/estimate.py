@@ -207,7 +207,8 @@ class PoolEstimate(Estimate):
             space.ask_for_upkeep(space.rows)  # for a new snapshot
         if len(kept) < len(wanted):
             held = set(families.identity[: families.count].tolist())
-            self._add_views(first_views(wanted[key] for key in wanted if key not in held))
+            new = (wanted[key] for key in wanted if key not in held)
+            self._add_views(first_views(new, space.features > 0))
         self.counts.take_on(wanted)
 
     def _keep_views(self, order: Array) -> None:

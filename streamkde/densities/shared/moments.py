@@ -17,7 +17,6 @@ FULL_WIDTH = 128  # with more numeric features, covariances are diagonal
 
 class Moments(State):
     wants_products: bool = False
-    most_products: int = 0  # over all classes; 0 for no limit
     weight: Array = array(np.float64, CLASSES, NUMBERS)
     mean: Array = array(np.float64, CLASSES, NUMBERS)
     squares: Array = array(np.float64, CLASSES, NUMBERS)
@@ -26,8 +25,7 @@ class Moments(State):
 
     @property
     def full(self) -> int:
-        numbers, most = self.size_of(NUMBERS), self.most_products
-        return self.full_at(numbers) * (not most or self.size_of(CLASSES) * numbers**2 <= most)
+        return self.full_at(self.size_of(NUMBERS))
 
     def full_at(self, numbers: int) -> int:
         """1 if products of so many features are kept, else 0: as an axis, it frees their memory."""
