@@ -27,9 +27,9 @@ def row_times(model, records, labels):
     return np.array(times)
 
 
-def stream_times(model=None, **shape):
+def stream_times(make=DensityClassifier, **shape):
     stream = make_stream(**shape)
-    return row_times(model or DensityClassifier(), stream.dicts(), stream.y.tolist())
+    return row_times(make(), stream.dicts(), stream.y.tolist())
 
 
 def small_batches():
@@ -76,7 +76,7 @@ def text():
 
 def main():
     stream_times(features=20)  # compiles
-    unit = stream_times(forest.ARFClassifier(seed=1)).mean()
+    unit = stream_times(lambda: forest.ARFClassifier(seed=1)).mean()
     (our_text, their_text), (young, size) = text(), young_model()
     wide = np.minimum(*(stream_times(features=500, rows=9000) for _ in range(2)))
     seconds = {

@@ -35,7 +35,7 @@ def apart(size: int) -> tuple[Array, int]:
     """So many zero bytes, and their address: on a cache line, with no other array near."""
     room = np.zeros(size + 2 * MARGIN + CACHE_LINE, np.uint8)
     start = MARGIN + -(address := address_of(room)) % CACHE_LINE
-    return room[start:], address + start
+    return room[start : start + size], address + start
 
 
 class Memory:

@@ -16,15 +16,16 @@ from streamkde.densities.pool.kalman import Kalman
 # The terms of a forecast, by class: the log of its share, and what each forecast adds to that.
 SHARE, STEADY, LASTING, LIVE = range(4)
 TERMS = 4
-FIRST_VARIANCE = 0.006
-NOISE = 1.5e-4  # a row, as a share of that
+FIRST_VARIANCE = 0.008
+NOISE = 2e-5  # a row, as a share of that
 
 
 class Calibrator(Kalman):
+    noise: float = 0.0
     posterior: Array = scratch(array(np.float64, CLASSES))
 
     def __init__(self, live_share: float) -> None:
-        super().__init__()
+        super().__init__(noise=NOISE)
         variances = FIRST_VARIANCE * np.array([0, 1, 1, live_share > 0])
         self.start(0, np.array([1, 0, 1 - live_share, live_share]), variances)
 
@@ -44,7 +45,7 @@ class Calibrator(Kalman):
     @compiled
     def tune(self, terms: Array, label: int, emphasis: float) -> None:
         weight = self.weight
-        self.loosen(NOISE)
+        self.loosen(self.noise)
         self.conclude(terms)
         self.step(terms, self.posterior[: len(terms)], label, emphasis)
         for term in range(TERMS):
