@@ -26,6 +26,7 @@ from streamkde.kafka.client import Topics
 from tools.broker import Broker
 
 STRIDE = 1_000_003  # a prime, which shuffles the labels
+MAX_MEGABYTES = 500
 
 
 def identity(number: int) -> str:
@@ -66,12 +67,14 @@ def consume(address: str, folder: Path, title: str) -> dict:
     assert status == 0, log.read_text()[-3000:]
     figures = json.loads(log.read_text().splitlines()[-1])
     disk = sum(path.stat().st_size for path in folder.glob("disk/*.join/*"))
+    megabytes = usage.ru_maxrss * 1024 / 1e6
     print(
         f"{title}: {time.monotonic() - began:,.0f} s, {sum(usage[:2]):,.0f} s of CPU, "
-        f"at most {usage.ru_maxrss * 1024 / 1e6:.0f} MB of memory, {disk / 1e6:,.0f} MB on disk, "
+        f"at most {megabytes:.0f} MB of memory, {disk / 1e6:,.0f} MB on disk, "
         f"a model of {model.stat().st_size / 1e6:.1f} MB, {figures['restarts']} restarts",
         flush=True,
     )
+    assert megabytes < MAX_MEGABYTES, f"the learner took over {MAX_MEGABYTES} MB"
     return figures
 
 

@@ -1,9 +1,10 @@
 """Reach a Kafka cluster: make its clients, and say why if that fails."""
 
 import contextlib
+import functools
 import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
@@ -73,6 +74,7 @@ class Cluster:
                 # and wait 100 ms before it first looks one up.
                 for name in ("allow_auto_create_topics", "retry_backoff_ms"):
                     opened.cluster.config[name] = self.settings[name]
+                opened._net.run = functools.partial(_run_without_cycles, opened._net.run)
                 return opened
 
             try:
@@ -84,6 +86,19 @@ class Cluster:
                 ) from None
             on_failure.pop_all()
             return connected
+
+
+def _run_without_cycles(run: Callable[..., Any], *arguments: Any) -> Any:
+    """Cut the traceback of a timeout, which the client raises and catches in many a poll.
+
+    Its frames refer to it, and that cycle keeps the locals of every caller: a whole batch. The
+    garbage collector counts objects, not bytes, and could leave thousands of batches in memory.
+    """
+    try:
+        return run(*arguments)
+    except KafkaTimeoutError as error:
+        error.__traceback__ = None
+        raise
 
 
 class _LastFailure(logging.Handler):
