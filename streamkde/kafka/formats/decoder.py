@@ -87,9 +87,7 @@ def read_json(data: bytes) -> Any:
         try:
             return _decode(data)
         except msgspec.DecodeError:
-            if b"NaN" not in data and b"Infinity" not in data:
-                raise
-            content = json.loads(data)  # as Python writes it
+            content = json.loads(data)  # slower, but it takes NaN and a byte-order mark
             msgspec.json.encode(content)  # refuses half of a surrogate pair, as `_decode` does
             return content
     except (ValueError, RecursionError) as error:

@@ -10,6 +10,7 @@ Fields = dict[str, Any]
 
 INSERTS = ("c", "r")  # created, or read in a snapshot
 UPDATE = "u"
+WITHOUT_ROW = ("d", "t", "m")  # a delete, a truncation, a message of the database's log
 ENVELOPE = {"op", "before", "after", "source", "transaction", "ts_ms", "ts_us", "ts_ns"}
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 CONNECT = "org.apache.kafka.connect.data."
@@ -37,8 +38,10 @@ def unwrap(fields: Fields) -> Fields | None:
     """A new row, an `Update`, or None for a change that leaves no row."""
     if "payload" in fields:
         fields = unwrap_connect(fields)
-        if not isinstance(fields, dict):
+        if fields is None:
             return None
+        if not isinstance(fields, dict):
+            raise ValueError("the payload in the record's Connect envelope is not an object")
     if "op" in fields and _is_change(fields):
         return _unwrap_change(fields)
     if "__op" in fields or "__deleted" in fields:
@@ -96,19 +99,27 @@ def _is_change(fields: Fields) -> bool:
 
 def _unwrap_change(fields: Fields) -> Fields | None:
     operation, before, after = fields["op"], fields.get("before"), fields.get("after")
+    if not _leaves_row(operation):
+        return None
     if isinstance(after, str):
         raise ValueError("the row is JSON within JSON: flatten it with ExtractNewDocumentState")
     if not isinstance(after, dict):
-        return None
+        raise ValueError("the insert or update has no row as its 'after'")
     if operation == UPDATE:
         return Update(after, before if isinstance(before, dict) else None)
-    return after if operation in INSERTS else None
+    return after
 
 
 def _unwrap_flattened(fields: Fields) -> Fields | None:
     """Debezium's ExtractNewRecordState adds fields such as __op to the row itself."""
     operation = fields.get("__op", INSERTS[0])
-    if fields.get("__deleted") in ("true", True) or operation not in (*INSERTS, UPDATE):
+    if fields.get("__deleted") in ("true", True) or not _leaves_row(operation):
         return None
     row = {name: value for name, value in fields.items() if not name.startswith("__")}
     return Update(row) if operation == UPDATE else row
+
+
+def _leaves_row(operation: object) -> bool:
+    if operation not in (*INSERTS, UPDATE, *WITHOUT_ROW):
+        raise ValueError(f"the change's operation {operation!r} is none of Debezium's")
+    return operation not in WITHOUT_ROW

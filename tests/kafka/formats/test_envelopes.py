@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from streamkde import DensityClassifier
+from streamkde.kafka import ServiceError
 from streamkde.kafka.formats import Decoder
 from tests.kafka.lab import make_rows, without
 
@@ -56,6 +57,23 @@ def test_connects_times_and_decimals_are_spelled_out():
 )
 def test_an_ordinary_record_with_such_names_stays_whole(record):
     assert decode(record) == record
+
+
+@pytest.mark.parametrize(
+    ("record", "reason"),
+    [
+        ({"schema": {"type": "string"}, "payload": json.dumps(ROWS[0])}, "is not an object"),
+        (change("INSERT", after=ROWS[0]), "'INSERT' is none of Debezium's"),
+        ({**ROWS[0], "__op": "I"}, "'I' is none of Debezium's"),
+        (change("c"), "has no row"),
+    ],
+)
+def test_envelopes_that_cannot_be_opened_do_not_pass_for_deletes(lab, record, reason):
+    lab.create(lab.events)
+    lab.send([record] * 50)
+    with pytest.raises(ServiceError, match=reason):
+        lab.learn()
+    assert lab.records(lab.dead_letters) == []
 
 
 def test_only_new_rows_and_first_labels_are_learned(lab):

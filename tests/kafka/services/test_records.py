@@ -92,6 +92,12 @@ def test_a_prediction_too_large_to_send_does_not_stop_the_stream(lab):
     assert "too large for Kafka" in lab.read(lab.dead_letters)[0]["reason"]
 
 
+def test_json_with_a_byte_order_mark(lab):
+    for encoding, rows in (("utf-8-sig", ROWS[:60]), ("utf-16", ROWS[60:])):
+        lab.send([json.dumps(row).encode(encoding) for row in rows])
+    assert_same_model(lab.learn().model, trained(ROWS))
+
+
 def test_compressed_input(lab):
     for codec in ("gzip", "snappy", "lz4", "zstd"):
         lab.send(ROWS, compression_type=codec)
