@@ -3,7 +3,7 @@
 from streamkde.kafka.formats.decoder import Decoder, NoRowError, as_identity
 from streamkde.kafka.formats.envelopes import Fields, Update
 from streamkde.kafka.formats.fields import has_field, look_up
-from streamkde.kafka.formats.results import write_dead_letter, write_prediction
+from streamkde.kafka.formats.results import label_text, write_dead_letter, write_prediction
 
 __all__ = [
     "Decoder",
@@ -12,6 +12,7 @@ __all__ = [
     "Update",
     "as_identity",
     "has_field",
+    "label_text",
     "look_up",
     "write_dead_letter",
     "write_prediction",

@@ -28,6 +28,11 @@ class Prediction(msgspec.Struct, omit_defaults=True, gc=False):
     novelty: float | None = None
 
 
+def label_text(label: Hashable | None) -> str:
+    """A label as a key of JSON, where 1 and "1" are the same, and so are true and "true"."""
+    return str(label).lower() if type(label) is bool else str(label)
+
+
 def write_prediction(
     record: Record,
     prediction: Hashable | None,
@@ -40,7 +45,7 @@ def write_prediction(
     if top:
         proba = dict(heapq.nlargest(top, proba.items(), itemgetter(1)))
     if True in proba or False in proba:  # the encoder takes numbers as keys, but not booleans
-        proba = {_encode(y).decode() if type(y) is bool else y: p for y, p in proba.items()}
+        proba = {label_text(y) if type(y) is bool else y: p for y, p in proba.items()}
     topic, partition, offset = record.topic, record.partition, record.offset
     value = _encode(Prediction(prediction, proba, topic, partition, offset, identity, novelty))
     if len(value) + size_beside_value(record) > MAX_PREDICTION_BYTES:

@@ -4,6 +4,7 @@ Nothing here talks to Kafka or reads a clock. The same steps give the same model
 predictions: recovery rests on that.
 """
 
+import math
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from typing import Any
@@ -15,6 +16,7 @@ from streamkde.kafka.formats import (
     NoRowError,
     Update,
     has_field,
+    label_text,
     look_up,
     write_prediction,
 )
@@ -72,7 +74,7 @@ class Handler:
         if type(fields) is Update:
             example = self._first_labelled(fields, example)
         if example.y is not None:
-            self._learn(example, prediction == example.y)
+            self._learn(example, label_text(prediction))
         self._outcome.predictions.append((record, output))
 
     def _first_labelled(self, update: Update, after: Example) -> Example:
@@ -89,8 +91,10 @@ class Handler:
 
     def _example(self, fields: Fields) -> Example:
         example = self._model.select(fields)
-        if type(example.y) is str and len(example.y) > MAX_LABEL_LENGTH:
+        if len(str(example.y)) > MAX_LABEL_LENGTH:
             raise ValueError(f"the label is longer than {MAX_LABEL_LENGTH} characters")
+        if type(example.y) is float and math.isinf(example.y):
+            raise ValueError("the label is infinite")
         return example
 
     def _predict(
@@ -102,10 +106,10 @@ class Handler:
         novelty = self._model.novelty(example.x) if rules.novelty else None
         return prediction, write_prediction(record, prediction, proba, identity, novelty, rules.top)
 
-    def _learn(self, example: Example, hit: bool) -> None:
+    def _learn(self, example: Example, prediction: str | None) -> None:
         outcome = self._outcome
         if self._learning:
             self._model.learn(example)
             outcome.learned += 1
             outcome.note_label(self._place)
-        outcome.hits.append(hit)
+        outcome.hits.append(prediction == label_text(example.y))

@@ -18,6 +18,7 @@ from streamkde.kafka.formats import (
     Update,
     as_identity,
     has_field,
+    label_text,
     look_up,
 )
 from streamkde.kafka.job import Label, Rules
@@ -86,7 +87,7 @@ class JoiningHandler(Handler):
         prediction, output = self._predict(record, fields, event)
         found = self._join.get(identity)
         if type(fields) is not Update:
-            self._admit(record, event, identity, str(prediction), found)
+            self._admit(record, event, identity, label_text(prediction), found)
         elif event.y is not None and found is not None and found.kind is Kind.EVENT:
             self._take_label(identity, found, event)
         self._outcome.predictions.append((record, output))
@@ -94,11 +95,13 @@ class JoiningHandler(Handler):
     def _admit(
         self, record: Record, event: Example, identity: bytes, prediction: str, found: Entry | None
     ) -> None:
+        if found is not None and found.kind is Kind.LABELLED and found.value == record.value:
+            return  # delivered twice: the copy would find no label, and get the default
         waiting_label = found if found is not None and found.kind is Kind.LABEL else None
         label = self._stored(waiting_label) if waiting_label and event.y is None else event
         is_learned = label.y is not None and self._rules.default_label is None
         if is_learned:
-            self._learn(_joined(event, label), prediction == str(label.y))
+            self._learn(_joined(event, label), prediction)
         if found is not None and label is event:
             self._end_wait(found, "the event came with a label of its own", use_default=False)
         kind = Kind.JOINED if is_learned else Kind.EVENT
@@ -124,7 +127,7 @@ class JoiningHandler(Handler):
 
     def _take_label(self, identity: bytes, event: Entry, label: Example) -> None:
         if self._rules.default_label is None:
-            self._learn(_joined(self._stored(event), label), event.prediction == str(label.y))
+            self._learn(_joined(self._stored(event), label), event.prediction)
             self._join.mark_joined(identity, event)
         else:
             self._join.mark_labelled(identity, event, msgspec.json.encode((label.y, label.w)))
@@ -161,7 +164,7 @@ class JoiningHandler(Handler):
             self._outcome.note_reason(event, f"its label was not learned: {error}")
             return False
         self._outcome.learned += 1
-        self._outcome.hits.append(event.prediction == str(y))
+        self._outcome.hits.append(event.prediction == label_text(y))
         return True
 
     def _stored(self, entry: Entry) -> Example:

@@ -10,6 +10,7 @@ from typing import Any
 from river import compose
 
 from streamkde import DensityClassifier
+from streamkde.kafka.formats import label_text
 from streamkde.kafka.job import Rules
 from streamkde.records import Example, Roles
 
@@ -32,7 +33,11 @@ class NativeModel:
         return self._model.decide(proba), proba
 
     def learn(self, example: Example) -> None:
-        self._model.learn_one(*example)
+        """A label that is written like a known class joins it: a result has one key for both."""
+        x, y, w = example
+        if y not in (classes := self._model.classes):
+            y = next((known for known in classes if label_text(known) == label_text(y)), y)
+        self._model.learn_one(x, y, w)
 
 
 class ForeignModel:

@@ -66,6 +66,27 @@ def test_an_event_takes_its_first_label(lab, learn):
     assert all("already has a label" in letter["reason"] for letter in letters)
 
 
+def end_all_waits(lab):
+    lab.send([{**EVENTS[0], "id": "much later"}], at=LONG_AGO + 50 * DAY)
+
+
+def test_a_default_label_is_one_class_with_the_same_label_in_quotes(lab, learn):
+    lab.send(EVENTS[:3], at=LONG_AGO)
+    lab.send([{"id": 0, "label": "0"}, {"id": 1, "label": "1"}], lab.labels, at=LONG_AGO + DAY)
+    end_all_waits(lab)
+    assert learn(default_label=0).model.class_counts == {"0": 2, "1": 1}
+
+
+def test_an_event_that_is_delivered_again_does_not_get_the_default_beside_its_label(lab, learn):
+    reused_id = {**EVENTS[2], "id": 1}
+    lab.send(EVENTS[:2], at=LONG_AGO)
+    lab.send([{"id": number, "label": "fraud"} for number in (0, 1)], lab.labels, at=LONG_AGO + 1)
+    lab.send([EVENTS[0], reused_id], at=LONG_AGO + 2)
+    end_all_waits(lab)
+    assert learn(default_label="ok").model.class_counts == {"fraud": 2, "ok": 1}
+    lab.assert_one_result_each()
+
+
 def test_records_that_cannot_be_joined(lab, learn):
     learn([without(EVENTS[0], "id")], [{"label": "a"}, {"id": 1}, {"id": [1], "label": "a"}])
     reasons = sorted(letter["reason"] for letter in lab.read(lab.dead_letters))

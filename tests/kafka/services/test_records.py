@@ -25,6 +25,8 @@ BAD = [
     (b"\x00\x00\x00\x00\x01Avro", "give --schema-registry"),
     ({"length": 1.0, "label": ["a"]}, "label"),
     ({"length": 1.0, "label": "a" * 5000}, "label is longer"),
+    ({"length": 1.0, "label": 10**300}, "label is longer"),
+    (b'{"length": 1.0, "label": -Infinity}', "label is infinite"),
 ]
 
 
@@ -102,6 +104,14 @@ def test_compressed_input(lab):
     for codec in ("gzip", "snappy", "lz4", "zstd"):
         lab.send(ROWS, compression_type=codec)
     assert lab.learn().model.rows == 4 * len(ROWS)
+
+
+@pytest.mark.parametrize(("first", "later"), [(7, "7"), ("7", 7), (True, "true"), ("1.5", 1.5)])
+def test_a_label_that_changes_its_type_stays_one_class(lab, first, later):
+    lab.send([{**row, "label": label} for label in (first, later) for row in ROWS[:10]])
+    learner = lab.learn()
+    assert learner.model.class_counts == {first: 20}
+    assert learner.status.accuracy == 19 / 20
 
 
 def test_unlabelled_records_are_predicted_and_not_learned(lab):
