@@ -7,7 +7,7 @@ from kafka.errors import KafkaError
 from streamkde.kafka.client.cluster import Cluster
 from streamkde.kafka.client.config import read_config
 from streamkde.kafka.client.member import Member
-from streamkde.kafka.client.reader import Fetched, Offsets, Reader, Record, read_range
+from streamkde.kafka.client.reader import Fetched, Offsets, Reader, Record, fetch_share, read_range
 from streamkde.kafka.client.sender import Sender
 from streamkde.kafka.client.topics import Topic, Topics
 from streamkde.kafka.client.wire import Headers, Message
@@ -40,6 +40,7 @@ __all__ = [
     "Topic",
     "Topics",
     "Writer",
+    "fetch_share",
     "partition_of",
     "read_config",
     "read_range",

@@ -16,6 +16,9 @@ from streamkde.kafka.client.wire import Headers
 POLL_MS = 100
 # Longer than a killed process can keep a transaction open: its timeout, and the broker's sweep.
 READ_PATIENCE_SECONDS = 30
+# A learner holds a fetch of every partition, decoded. So many partitions get smaller fetches.
+FETCH_BYTES = 8 << 20
+PARTITION_FETCH_BYTES = 1 << 20
 
 
 class Record(Protocol):
@@ -94,17 +97,24 @@ class Reader:
         return max(self._consumer.highwater(partition) or 0, self._ends.get(partition, 0))
 
 
+def fetch_share(cluster: Cluster, partitions: int) -> dict[str, int]:
+    """The setting that bounds the memory of reading so many partitions side by side."""
+    share = min(FETCH_BYTES // partitions, PARTITION_FETCH_BYTES)
+    return {"max_partition_fetch_bytes": cluster.settings.get("max_partition_fetch_bytes", share)}
+
+
 def read_range(
     cluster: Cluster,
     partition: TopicPartition,
     start: int,
     end: int,
     isolation: str = "read_committed",
+    **settings: Any,
 ) -> Generator[Record, None, None]:
     """Whatever records remain at the offsets from `start` up to `end`."""
     if start >= end:
         return
-    settings = {"auto_offset_reset": "earliest", "fetch_min_bytes": 1}
+    settings |= {"auto_offset_reset": "earliest", "fetch_min_bytes": 1}
     with Reader(cluster, {partition: start}, isolation_level=isolation, **settings) as reader:
         reached, moved = start, time.monotonic()
         # The last offset may be a transaction's marker, which never arrives as a record.

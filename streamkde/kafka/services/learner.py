@@ -16,7 +16,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from streamkde import DensityClassifier
-from streamkde.kafka.client import Cluster, Fetched, Offsets, Partition, Reader, Record
+from streamkde.kafka.client import Cluster, Fetched, Offsets, Partition, Reader, Record, fetch_share
 from streamkde.kafka.errors import ServiceError
 from streamkde.kafka.job import Job
 from streamkde.kafka.services import models
@@ -84,7 +84,8 @@ class Learner(Service):
 
         self.model = shard.checkpoint.model
         self._handler = make_handler(self.model, takeover.rules, self._decoder, shard.join)
-        self._reader = clients.enter_context(Reader(cluster, shard.offsets))
+        share = fetch_share(cluster, len(partitions))
+        self._reader = clients.enter_context(Reader(cluster, shard.offsets, **share))
         self._order = TimeOrder(partitions, cluster.settings["max_poll_records"])
         self._behind: set[Partition] = set()
         self._busy_at, self._is_due = time.monotonic(), False

@@ -12,7 +12,9 @@ from collections.abc import Collection, Iterable, Iterator
 from streamkde.kafka.client import Fetched, Offsets, Partition, Record
 
 FUTURE_MS = 3_600_000  # a time further ahead than this is a mistake, and counts as none
-ENOUGH = 2000  # records of a partition; with so many in hand, fetching more can wait
+# With so many of a partition's records in hand, or its share of the total, fetching more can wait.
+ENOUGH = 2000
+ENOUGH_IN_ALL = 16_000
 
 
 def wall_clock() -> int:
@@ -34,7 +36,7 @@ class TimeOrder:
     def __init__(self, partitions: Iterable[Partition], limit: int) -> None:
         self._held: Fetched = {partition: [] for partition in partitions}
         self._read_until = dict.fromkeys(self._held, 0)
-        self._limit = limit
+        self._limit, self._enough = limit, min(ENOUGH, ENOUGH_IN_ALL / len(self._held))
 
     def add(self, fetched: Fetched, now: int) -> None:
         for partition, records in fetched.items():
@@ -79,7 +81,7 @@ class TimeOrder:
         return records, taken
 
     def full(self) -> list[Partition]:
-        return [partition for partition, run in self._held.items() if len(run) >= ENOUGH]
+        return [partition for partition, run in self._held.items() if len(run) >= self._enough]
 
     def positions(self, polled: Offsets) -> Offsets:
         """The offsets after all that has been taken, given those after all that was polled."""

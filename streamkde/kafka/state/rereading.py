@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator
 
-from streamkde.kafka.client import Cluster, Partition, Record, read_range
+from streamkde.kafka.client import Cluster, Partition, Record, fetch_share, read_range
 from streamkde.kafka.state.journal import Span, Step
 
 
@@ -17,7 +17,8 @@ def reread(
     with contextlib.ExitStack() as readers:
         streams = {}
         for partition, own in spans.items():
-            records = read_range(cluster, partition, own[0].start, own[-1].end)
+            share = fetch_share(cluster, len(spans))
+            records = read_range(cluster, partition, own[0].start, own[-1].end, **share)
             readers.callback(records.close)
             streams[partition] = _by_span(own, records)
         for step in steps:

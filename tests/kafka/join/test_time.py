@@ -8,6 +8,7 @@ from datetime import timedelta
 import pytest
 
 from streamkde.kafka.client import Partition, Reader
+from streamkde.kafka.services.ordering import TimeOrder
 from tests.kafka.lab import DAY, PATIENCE, label_counts, make_rows, wait_until, without
 
 LONG_AGO = int(1000 * time.time()) - 400 * DAY
@@ -40,6 +41,23 @@ def test_a_skewed_backlog_of_many_weeks_is_joined_in_full(lab, options):
     letters = lab.read(lab.dead_letters)
     assert len(letters) == 600
     assert all("found no event within --label-within" in letter["reason"] for letter in letters)
+
+
+def test_a_backlog_in_many_partitions_is_not_held_in_memory_at_once(lab, monkeypatch):
+    """Each partition is older than the next, with batches larger than its share of a fetch."""
+    monkeypatch.setattr("streamkde.kafka.client.reader.FETCH_BYTES", 20_000)
+    monkeypatch.setattr("streamkde.kafka.services.ordering.ENOUGH_IN_ALL", 100)
+    held, add = [], TimeOrder.add
+
+    def add_and_count(order, *arguments):
+        add(order, *arguments)
+        held.append(sum(map(len, order._held.values())))
+
+    monkeypatch.setattr(TimeOrder, "add", add_and_count)
+    lab.create(lab.events, partitions=20)
+    lab.send(ROWS, at=lambda n: LONG_AGO + n, partition=lambda n: n // 300, batch_size=2000)
+    assert lab.learn().model.class_counts == label_counts(ROWS)
+    assert max(held) < len(ROWS) / 5
 
 
 def test_no_count_or_size_bounds_the_join(lab, options, monkeypatch):
