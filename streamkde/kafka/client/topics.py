@@ -4,7 +4,6 @@ import contextlib
 import logging
 import uuid
 from collections.abc import Iterable, Mapping
-from datetime import UTC
 from typing import NamedTuple
 
 from kafka import KafkaAdminClient, TopicPartition, errors
@@ -12,6 +11,7 @@ from kafka.admin import ConfigResource, OffsetSpec, OffsetTimestamp
 
 from streamkde.kafka.errors import ServiceError
 from streamkde.kafka.job import Start
+from streamkde.records import as_seconds
 
 log = logging.getLogger(__name__)
 
@@ -111,14 +111,14 @@ class Topics:
         ends = self.ends(partitions, "read_committed")
         if start == "latest":
             return ends
-        moment = OffsetTimestamp(
-            max(1000 * start.replace(tzinfo=start.tzinfo or UTC).timestamp(), 0)
-        )
+        moment = OffsetTimestamp(max(1000 * as_seconds(start), 0))
         found = self._offsets(ends, moment, "read_committed")
         return {each: offset if offset >= 0 else ends[each] for each, offset in found.items()}
 
-    def has_offsets(self, group: str) -> bool:
-        return bool(self._admin.list_group_offsets(group)[group])
+    def offset_metadata(self, group: str) -> dict[TopicPartition, str]:
+        """What was committed with each of a group's offsets."""
+        offsets = self._admin.list_group_offsets(group)[group]
+        return {partition: offset.metadata for partition, offset in offsets.items()}
 
     def _offsets(
         self, partitions: Iterable[TopicPartition], which: int, isolation: str

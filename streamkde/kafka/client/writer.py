@@ -43,6 +43,7 @@ class Writer:
         messages: Iterable[Message],
         offsets: Mapping[TopicPartition, int] | None = None,
         member: ConsumerGroupMetadata | str | None = None,
+        metadata: str = "",
     ) -> None:
         """Publish `messages` and the `offsets` of a group or its `member`: all of them, or none."""
         producer = self._producer
@@ -59,7 +60,7 @@ class Writer:
         # 2. Add the offsets. The broker refuses those of a member that has lost its partitions.
         if offsets:
             member = ConsumerGroupMetadata(member) if isinstance(member, str) else member
-            marks = {partition: OffsetAndMetadata(offset) for partition, offset in offsets.items()}
+            marks = {each: OffsetAndMetadata(offset, metadata) for each, offset in offsets.items()}
             self._in_time(lambda: producer.send_offsets_to_transaction(marks, member))
 
         # 3. Commit. If this raises, the transaction may or may not have gone through.

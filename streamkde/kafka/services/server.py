@@ -14,11 +14,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from streamkde.kafka.client import Cluster, Member, Offsets, Partition, Writer
+from streamkde.kafka.errors import ServiceError
 from streamkde.kafka.job import Job, Rules
 from streamkde.kafka.services import models
 from streamkde.kafka.services.handler import Handler
 from streamkde.kafka.services.service import Service
 from streamkde.kafka.state.checkpoint import Checkpoint, Codec, Serializer
+from streamkde.kafka.state.shard import LEARNER_METADATA
 from streamkde.kafka.state.stores import ModelFile, ModelTopic
 from streamkde.records import Roles
 
@@ -60,6 +62,7 @@ class Server(Service):
             else ModelFile(Path(self.job.model))
         )
         self._await_model()
+        self._check_group()
         clients.enter_context(self._refreshing())
         member = Member(
             self._cluster, self._group, self.job.topic, self._starts or {}, self._on_loss
@@ -73,8 +76,16 @@ class Server(Service):
         if self._starts is None and self.job.start != "earliest":
             count = self._inputs[self.job.topic].partitions
             partitions = [Partition(self.job.topic, number) for number in range(count)]
-            is_new = not self._topics.has_offsets(self._group)
+            is_new = not self._topics.offset_metadata(self._group)
             self._starts = self._topics.at(partitions, self.job.start) if is_new else {}
+
+    def _check_group(self) -> None:
+        """In a learner's group, a server would skip every record that the learner has read."""
+        for partition, metadata in self._topics.offset_metadata(self._group).items():
+            if partition.topic == self.job.topic and metadata == LEARNER_METADATA:
+                raise ServiceError(
+                    f"the group {self._group!r} is a learner's; give another --group"
+                )
 
     def _on_loss(self, lost: str) -> None:
         self._refuse(f"retention has deleted {lost} before it was read", "skip what is gone")

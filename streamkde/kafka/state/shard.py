@@ -14,6 +14,7 @@ from streamkde.kafka.state.saves import Saves
 # Half of the journal's slots, so that the save before the last can still be brought up to date.
 MAX_UNSAVED_STEPS = SLOTS // 2 - 1
 MAX_UNSAVED_JOIN_BYTES = 48 << 20  # they are held in memory, and saved in one transaction
+LEARNER_METADATA = "streamkde consume"  # on its group's offsets, so that no server takes them up
 
 
 @dataclass
@@ -53,7 +54,7 @@ class Shard:
 
     def commit_offsets(self) -> None:
         """The group's offsets are for tools that show lag. They expire, so nothing reads them."""
-        self.writer.commit([self.claim], self.offsets, self.journal.group)
+        self.writer.commit([self.claim], self.offsets, self.journal.group, LEARNER_METADATA)
 
     def needs_save(self, every: float) -> bool:
         if self.unsaved_steps and time.monotonic() - self.saved_at >= every:

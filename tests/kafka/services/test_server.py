@@ -39,6 +39,14 @@ def test_a_server_gives_a_record_one_answer_from_its_first_row_on(lab):
     lab.assert_one_result_each()
 
 
+def test_a_server_does_not_take_a_learners_offsets_for_its_own(lab):
+    lab.create(lab.events)
+    lab.send(ROWS)
+    lab.learn(group=lab.name)
+    with pytest.raises(ServiceError, match="is a learner's; give another --group"):
+        serve_to_end(lab, group=lab.name, output=f"{lab.name}-answers")
+
+
 @pytest.mark.parametrize("where", ["file", "topic"])
 def test_a_server_waits_for_a_model_and_takes_up_each_newer_one(lab, where):
     model = lab.model if where == "file" else f"kafka:{lab.name}-model"
