@@ -69,6 +69,8 @@ class Job:
             raise ValueError("--top must be at least 1")
         if not isinstance(self.start, datetime) and self.start not in ("earliest", "latest"):
             raise ValueError(f"--start must be earliest, latest or a time, not {self.start!r}")
+        if self.model_topic == "":
+            raise ValueError(f"--model {MODEL_TOPIC} needs the name of a topic after the colon")
         names = [*self.inputs, self.output, self.dead_letter_topic, self.model_topic]
         if repeated := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"the topic {repeated[0]!r} is given twice; each use needs its own")

@@ -90,7 +90,7 @@ class ModelTopic:
         """The newest model. The topic may be long, so read ever more of it from its end."""
         values: dict[bytes | None, bytes | None] = {}
         end, length = self.version(), 4
-        while end > 0:
+        while end > 0 and (MANIFEST in values or not values):  # every save ends with its manifest
             start = max(end - length, 0)
             earlier = read_range(self._cluster, self._partition, start, end)
             values = {record.key: record.value for record in earlier} | values

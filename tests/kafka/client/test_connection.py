@@ -89,6 +89,7 @@ def test_a_config_file_that_is_not_toml(tmp_path):
     [
         ({"output": "in"}, "given twice"),
         ({"model": "kafka:out"}, "given twice"),
+        ({"model": "kafka:"}, "needs the name of a topic"),
         ({"default_label": "ok"}, "needs --labels-topic"),
         ({"start": "yesterday"}, "earliest, latest or a time"),
     ],

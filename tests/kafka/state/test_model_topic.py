@@ -4,7 +4,8 @@ import random
 import pytest
 from river import dummy
 
-from streamkde.kafka import ServiceError
+from streamkde.kafka import ServiceError, load
+from streamkde.kafka.client import read_range
 from tests.kafka.lab import make_rows, wait_until
 
 
@@ -36,3 +37,18 @@ def test_an_ordinary_topic_is_not_used_for_a_model(lab):
     with pytest.raises(ServiceError, match=r"cleanup.policy=compact"):
         lab.learn(model=f"kafka:{lab.labels}")
     assert lab.records(lab.labels) == []
+
+
+def test_a_topic_of_other_records_is_refused_at_its_last_ones(lab, monkeypatch):
+    starts = []
+
+    def note_start(cluster, partition, start, end):
+        starts.append(start)
+        return read_range(cluster, partition, start, end)
+
+    monkeypatch.setattr("streamkde.kafka.state.stores.read_range", note_start)
+    lab.create(lab.events)
+    lab.send(make_rows(1000))
+    with pytest.raises(ServiceError, match="holds no whole model"):
+        load(lab.cluster, lab.events)
+    assert min(starts) > 900
