@@ -97,7 +97,7 @@ class Reader:
         return max(self._consumer.highwater(partition) or 0, self._ends.get(partition, 0))
 
 
-def fetch_share(cluster: Cluster, partitions: int) -> dict[str, int]:
+def fetch_share(cluster: Cluster, partitions: int) -> dict[str, Any]:
     """The setting that bounds the memory of reading so many partitions side by side."""
     share = min(FETCH_BYTES // partitions, PARTITION_FETCH_BYTES)
     return {"max_partition_fetch_bytes": cluster.settings.get("max_partition_fetch_bytes", share)}

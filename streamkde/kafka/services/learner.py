@@ -121,7 +121,7 @@ class Learner(Service):
         # 1. Predict and learn. From here until the commit, the model is ahead of the journal.
         outcome = self._handler.handle(records, times)
 
-        # 2. Stop now, with nothing spent, if the input is of no use.
+        # 2. Stop now, with nothing committed, if the input is of no use.
         self._check_usable(records, outcome)
         self._learning.observe(records, outcome)
         if self._learning.is_misspelt and models.is_blank(self.model) and not self.job.force:

@@ -147,9 +147,11 @@ class Service(abc.ABC):
     def _results(self, outcome: Outcome) -> Iterator[Message]:
         output, count = self.job.output, self._output_partitions
         for record, value in outcome.predictions:
-            key = record.key  # without one, a partition keeps its order
-            is_plain = key is None or count == 1
-            partition = record.partition % count if is_plain else partition_of(key or b"", count)
+            key = record.key
+            if key is None or count == 1:  # without a key, a partition keeps its order
+                partition = record.partition % count
+            else:
+                partition = partition_of(key, count)
             yield output, partition, key, value, record.headers
         for letter in outcome.dead_letters:
             yield self.job.dead_letter_topic, 0, *letter

@@ -1,4 +1,4 @@
-"""Notice input that cannot be used, or that teaches nothing, before it is spent."""
+"""Notice input that cannot be used, or that teaches nothing, before it is committed."""
 
 import contextlib
 import itertools
@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from streamkde.kafka.client import Record
 from streamkde.kafka.formats import Decoder, has_field
 from streamkde.kafka.job import Job
+from streamkde.kafka.services.handler import REFUSALS
 from streamkde.kafka.services.outcome import Outcome
 from streamkde.records import flatten
 
@@ -30,10 +31,8 @@ class UsabilityWatch:
     def complaint(self, records: Sequence[Record], outcome: Outcome) -> str | None:
         """Why not to commit this batch, if there is cause."""
         reasons = {records[place].topic: reason for place, reason in outcome.unusable.items()}
-        place = 0
-        for topic, run in itertools.groupby([record.topic for record in records]):
-            places = range(place, place := place + len(list(run)))
-            self._latest[topic].extend(map(outcome.unusable.__contains__, places[-LATEST_RECORDS:]))
+        for place, record in enumerate(records):
+            self._latest[record.topic].append(place in outcome.unusable)
         for topic, reason in reasons.items():
             bad, seen = sum(self._latest[topic]), len(self._latest[topic])
             if bad > UNUSABLE_SHARE * seen and seen >= FEWEST_RECORDS:
@@ -76,7 +75,7 @@ class LearningWatch:
             return
         target = self._job.roles.target or ""
         for record in records[-1:] if self.has_seen_target else records:
-            with contextlib.suppress(ValueError, RecursionError):
+            with contextlib.suppress(*REFUSALS):
                 fields = self._decoder.fields(record)
                 if has_field(fields, target):
                     self.has_seen_target, self._cause = True, ""

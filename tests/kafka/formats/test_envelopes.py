@@ -76,6 +76,13 @@ def test_envelopes_that_cannot_be_opened_do_not_pass_for_deletes(lab, record, re
     assert lab.records(lab.dead_letters) == []
 
 
+def test_a_decimal_out_of_range_is_a_dead_letter_before_any_label_has_come(lab):
+    column = {"field": "sum", "type": "struct", "name": "io.debezium.data.VariableScaleDecimal"}
+    lab.create(lab.events)
+    lab.send([with_schema({"sum": {"scale": -(10**9), "value": "AQ=="}}, column)])
+    assert lab.learn().status.dead_letters == 1
+
+
 def test_only_new_rows_and_first_labels_are_learned(lab):
     unlabelled = {**ROWS[0], "label": None}
     settled = {**ROWS[0], "width": 99.0}
