@@ -2,6 +2,7 @@
 
 import functools
 import re
+import time
 from collections.abc import Callable, Mapping
 from http import HTTPStatus
 from typing import Any, TypeVar
@@ -16,6 +17,8 @@ T = TypeVar("T")
 
 DEFAULTS = {"timeout": 10, "max.retries": 0}  # an outage is waited out here, where it can be shown
 NOT_FOUND = (40401, 40402, 40403)  # no such subject, version or schema; a proxy's 404 has no code
+# With the wrong registry, every record names an unknown schema. It may yet be registered, though.
+ASK_AGAIN_SECONDS = 1.0
 
 
 class Registry:
@@ -33,16 +36,24 @@ class Registry:
             raise ValueError(f"cannot use the settings of the schema registry: {cause}") from None
         self._wait = wait
         self._readers: dict[int, Callable[[bytes], Any]] = {}
+        self._unknown: dict[int, str] = {}  # the reason, by schema id
+        self._forget_at = 0.0
         self._key_schemas: dict[str, bool] = {}
 
     def reader(self, schema_id: int) -> Callable[[bytes], Any]:
         """What decodes the data written with a schema. Raises ValueError if there is none."""
-        if schema_id not in self._readers:
-            schema = self._ask(lambda: self._client.get_schema(schema_id, fmt="serialized"))
-            if schema is None:
-                raise ValueError(f"the schema registry has no schema {schema_id}")
-            self._readers[schema_id] = self._build(schema, schema_id)
-        return self._readers[schema_id]
+        if known := self._readers.get(schema_id):
+            return known
+        if time.monotonic() > self._forget_at:
+            self._unknown.clear()
+        if schema_id not in self._unknown:
+            try:
+                return self._readers.setdefault(schema_id, self._build(schema_id))
+            except ValueError as error:
+                if not self._unknown:
+                    self._forget_at = time.monotonic() + ASK_AGAIN_SECONDS
+                self._unknown[schema_id] = str(error)
+        raise ValueError(self._unknown[schema_id])
 
     def has_key_schema(self, topic: str) -> bool:
         if topic not in self._key_schemas:
@@ -50,7 +61,10 @@ class Registry:
             self._key_schemas[topic] = bool(versions)
         return self._key_schemas[topic]
 
-    def _build(self, schema: Schema, schema_id: int) -> Callable[[bytes], Any]:
+    def _build(self, schema_id: int) -> Callable[[bytes], Any]:
+        schema = self._ask(lambda: self._client.get_schema(schema_id, fmt="serialized"))
+        if schema is None:
+            raise ValueError(f"the schema registry has no schema {schema_id}")
         if schema.schema_type == "JSON":
             return read_json
         build = protobuf.reader if schema.schema_type == "PROTOBUF" else avro.reader

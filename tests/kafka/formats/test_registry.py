@@ -196,6 +196,31 @@ def test_an_unknown_schema_makes_a_dead_letter(lab, client):
     assert "has no schema 1000000" in lab.read(lab.dead_letters)[0]["reason"]
 
 
+def test_the_wrong_registry_is_not_asked_for_every_record(lab, client):
+    requests = []
+
+    def answer(request):
+        requests.append(request.path)
+        return 404, b'{"error_code": 40403, "message": "Schema not found"}'
+
+    lab.send([b"\x00\x00\x00\x00\x07\x02"] * 5000)
+    with http_server(answer) as url:
+        lab.cluster = Cluster(lab.address, schema_registry=url)
+        with pytest.raises(ServiceError, match=r"cannot be used: .* has no schema 7"):
+            lab.learn()
+    assert len(requests) < 10
+
+
+def test_a_schema_that_was_unknown_is_asked_for_again(monkeypatch):
+    answers = [(200, b'{"schema": "\\"long\\""}'), (404, b'{"error_code": 40403, "message": ""}')]
+    monkeypatch.setattr("streamkde.kafka.formats.registry.ASK_AGAIN_SECONDS", 0)
+    with http_server(lambda _: answers.pop()) as url:
+        schemas = Registry({"url": url}, lambda _: None)
+        with pytest.raises(ValueError, match="has no schema 7"):
+            schemas.reader(7)
+        assert schemas.reader(7)(b"\x02") == 1
+
+
 def test_a_login_and_an_outage_during_recovery(lab, client, registry):
     write(lab, avro(client, TYPES), ROWS)
     lab.learn_without_saving()
