@@ -1,8 +1,8 @@
 """The ways to log in that need more than a password: OAuth, and Amazon MSK's IAM."""
 
 import base64
+import http.client
 import importlib.util
-import json
 import time
 import urllib.parse
 import urllib.request
@@ -25,6 +25,11 @@ class OAuthSettings(msgspec.Struct, forbid_unknown_fields=True):
     extensions: dict[str, str] = {}
 
 
+class Grant(msgspec.Struct):
+    access_token: str
+    expires_in: float | None = None
+
+
 class OAuthTokens(AbstractTokenProvider):
     """Tokens by the client credentials grant (RFC 6749, 4.4), each kept for half of its life."""
 
@@ -38,20 +43,19 @@ class OAuthTokens(AbstractTokenProvider):
     def token(self) -> str:
         if time.monotonic() >= self._renew_at:
             try:
-                answer = self._ask()
-                self._token = answer["access_token"]
-            except (OSError, ValueError, KeyError) as error:
+                grant = self._ask()
+            except (OSError, ValueError, http.client.HTTPException) as error:
                 raise SaslAuthenticationFailedError(
                     f"Authentication failed, since the OAuth token_url gave no token: {error}"
                 ) from None
-            lifetime = float(answer.get("expires_in", DEFAULT_LIFETIME_SECONDS))
-            self._renew_at = time.monotonic() + lifetime / 2
+            lifetime = DEFAULT_LIFETIME_SECONDS if grant.expires_in is None else grant.expires_in
+            self._token, self._renew_at = grant.access_token, time.monotonic() + lifetime / 2
         return self._token
 
     def extensions(self) -> dict[str, str]:
         return self._settings.extensions
 
-    def _ask(self) -> dict[str, Any]:
+    def _ask(self) -> Grant:
         settings = self._settings
         scope = {"scope": settings.scope} if settings.scope else {}
         form = urllib.parse.urlencode({"grant_type": "client_credentials", **scope})
@@ -60,7 +64,8 @@ class OAuthTokens(AbstractTokenProvider):
         secret = base64.b64encode(login.encode()).decode()
         request.add_unredirected_header("Authorization", f"Basic {secret}")
         with urllib.request.urlopen(request, timeout=TIMEOUT_SECONDS) as response:
-            return json.load(response)
+            # Not strict, since some services write the lifetime in quotes.
+            return msgspec.json.decode(response.read(), type=Grant, strict=False)
 
 
 def check_login(settings: Mapping[str, Any]) -> None:

@@ -47,6 +47,11 @@ class Topics:
         error = errors.for_code(found["error_code"])
         if error is errors.UnknownTopicOrPartitionError:
             return None
+        if error is errors.InvalidTopicError:
+            raise ServiceError(
+                f"{name!r} cannot name a topic: use up to 249 letters, digits, '.', '_' and '-'. "
+                "A learner's own topics are named after --group"
+            )
         if error is not errors.NoError:
             raise error(f"topic {name!r}")
         topic_id = str(found.get("topic_id") or NO_ID)

@@ -7,9 +7,11 @@ import sys
 import time
 
 import pytest
+from kafka.errors import SaslAuthenticationFailedError
 from kafka.net.sasl import get_sasl_mechanism
 
 from streamkde.kafka import Cluster, ServiceError, read_config
+from streamkde.kafka.client.login import OAuthTokens
 from tests.kafka.lab import http_server, make_rows
 
 SECRET = "open sesame"
@@ -63,6 +65,22 @@ def test_a_refused_secret_is_named_as_the_cause(lab, oauth):
     with pytest.raises(ServiceError, match=r"token_url gave no token.*401") as refusal:
         lab.learn()
     assert "hunter2" not in str(refusal.value)
+
+
+def token_from(body):
+    with http_server(lambda _: (200, body)) as url:
+        return OAuthTokens({"token_url": url, "client_id": "app", "client_secret": SECRET}).token()
+
+
+@pytest.mark.parametrize("lifetime", ["600", None])
+def test_a_lifetime_in_quotes_or_null(lifetime):
+    assert token_from(json.dumps({"access_token": "t", "expires_in": lifetime}).encode()) == "t"
+
+
+@pytest.mark.parametrize("body", [b"<html>", b"[]", b'{"access_token": null}'])
+def test_an_answer_without_a_token_is_a_failed_login(body):
+    with pytest.raises(SaslAuthenticationFailedError, match="token_url gave no token"):
+        token_from(body)
 
 
 @pytest.fixture

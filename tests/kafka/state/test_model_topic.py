@@ -52,3 +52,10 @@ def test_a_topic_of_other_records_is_refused_at_its_last_ones(lab, monkeypatch):
     with pytest.raises(ServiceError, match="holds no whole model"):
         load(lab.cluster, lab.events)
     assert min(starts) > 900
+
+
+@pytest.mark.parametrize("group", ["my job", "x" * 245])
+def test_a_group_that_cannot_name_its_topics(lab, group):
+    lab.create(lab.events)
+    with pytest.raises(ServiceError, match=r"cannot name a topic: .* named after --group"):
+        lab.learn(group=group)
