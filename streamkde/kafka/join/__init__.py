@@ -9,6 +9,6 @@ from streamkde.kafka.join.changelog import Changelog
 from streamkde.kafka.join.entries import Entry, Kind
 from streamkde.kafka.join.join import Join
 from streamkde.kafka.join.migration import import_waiting_room
-from streamkde.kafka.join.store import Store
+from streamkde.kafka.join.store import Store, is_damage
 
-__all__ = ["Changelog", "Entry", "Join", "Kind", "Store", "import_waiting_room"]
+__all__ = ["Changelog", "Entry", "Join", "Kind", "Store", "import_waiting_room", "is_damage"]

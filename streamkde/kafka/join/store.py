@@ -37,11 +37,14 @@ class Store:
     """A file in `folder`; or with None, a temporary one that even kill -9 does not leave behind."""
 
     def __init__(self, folder: Path | None, name: str) -> None:
-        self._database = _open_free_file(folder, name) if folder else _open("")
+        self._path: Path | None
+        self._path, self._database = _open_free_file(folder, name) if folder else (None, _open(""))
         self._cursor = self._database.cursor()
 
-    def close(self) -> None:
+    def close(self, discard: bool = False) -> None:
         self._database.close()
+        if discard and self._path:
+            self._path.unlink(missing_ok=True)
 
     def get(self, identity: bytes) -> bytes | None:
         found = self._cursor.execute("SELECT entry FROM entries WHERE id = ?", (identity,))
@@ -89,16 +92,21 @@ class Store:
             self._cursor.execute(f"DELETE FROM {table}")
 
 
-def _open_free_file(folder: Path, name: str) -> sqlite3.Connection:
+def is_damage(error: sqlite3.Error) -> bool:
+    """Whether the file is at fault, and not the disk. Damage shows only once its page is read."""
+    return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
+
+
+def _open_free_file(folder: Path, name: str) -> tuple[Path, sqlite3.Connection]:
     """Replicas may share a folder. Each takes the first file that no other has locked."""
     folder.mkdir(parents=True, exist_ok=True)
     for path in (folder / f"{name}.{number}.sqlite" for number in itertools.count()):
         with contextlib.suppress(FileExistsError):
             os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))  # it will hold users' records
         try:
-            return _open(path)
+            return path, _open(path)
         except sqlite3.DatabaseError as error:
-            if error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            if is_damage(error):
                 path.unlink()
                 return _open_free_file(folder, name)
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:

@@ -31,6 +31,8 @@ from streamkde.records import Example
 # A jump of the clock can end millions of waits at once. A step ends this many, and one more for
 # each of its records, so that its transaction stays short and expiry still outruns arrival.
 EXPIRIES_PER_STEP = 10_000
+# An entry is saved as its id and its whole record, and the two have to fit one Kafka record.
+MAX_ID_BYTES = 64 << 10
 
 
 class JoiningHandler(Handler):
@@ -172,11 +174,12 @@ class JoiningHandler(Handler):
 
     def _identity(self, record: Record, fields: Fields) -> bytes:
         name = self._rules.id_field
-        if name is None:
-            return self._decoder.key(record)
-        if identity := as_identity(look_up(fields, name)):
-            return identity
-        raise ValueError(f"the record has no text or number as its {name!r}")
+        identity = self._decoder.key(record) if name is None else as_identity(look_up(fields, name))
+        if not identity:
+            raise ValueError(f"the record has no text or number as its {name!r}")
+        if len(identity) > MAX_ID_BYTES:
+            raise ValueError(f"the id to join on is longer than {MAX_ID_BYTES} bytes")
+        return identity
 
 
 def _joined(event: Example, label: Example) -> Example:

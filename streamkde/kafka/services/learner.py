@@ -19,6 +19,7 @@ from streamkde import DensityClassifier
 from streamkde.kafka.client import Cluster, Fetched, Offsets, Partition, Reader, Record, fetch_share
 from streamkde.kafka.errors import ServiceError
 from streamkde.kafka.job import Job
+from streamkde.kafka.join import is_damage
 from streamkde.kafka.services import models
 from streamkde.kafka.services.ordering import TimeOrder, wall_clock
 from streamkde.kafka.services.restoring import make_handler
@@ -69,10 +70,13 @@ class Learner(Service):
 
     def run(self) -> None:
         try:
-            with contextlib.closing(self._takeover):
-                super().run()
+            super().run()
         except sqlite3.Error as error:
-            raise ServiceError(f"cannot keep the join on disk ({error}); see --state-dir") from None
+            self._takeover.close(discard=is_damage(error))
+            remedy = "the next start makes it anew" if is_damage(error) else "see --state-dir"
+            raise ServiceError(f"cannot keep the join on disk ({error}); {remedy}") from None
+        finally:
+            self._takeover.close()
 
     def _start(self, clients: contextlib.ExitStack) -> None:
         job, cluster, takeover = self.job, self._cluster, self._takeover

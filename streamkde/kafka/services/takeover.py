@@ -40,9 +40,10 @@ class Takeover:
         self._store: Store | None = None  # holds only what is saved, so an error does not spoil it
         self._has_owned = False
 
-    def close(self) -> None:
+    def close(self, discard: bool = False) -> None:
+        """With `discard`, the disk's copy of the join is deleted."""
         if self._store is not None:
-            self._store.close()
+            self._store.close(discard)
             self._store = None
 
     def run(

@@ -1,5 +1,6 @@
 """Labels that come on a topic of their own."""
 
+import random
 import shutil
 import time
 
@@ -151,6 +152,23 @@ def test_a_damaged_store_is_made_anew(lab, learn):
     assert store.stat().st_mode & 0o077 == 0
     store.write_bytes(b"damaged" * 1000)
     assert learn(labels=LABELS[:50]).model.rows == 50
+
+
+def test_damage_deep_in_the_store_stops_only_one_start(lab, learn):
+    learn(EVENTS)
+    (store,) = lab.folder.glob("model.skde.join/*.sqlite")
+    with store.open("r+b") as file:
+        file.seek(store.stat().st_size // 2)
+        file.write(b"damaged" * 2000)
+    with pytest.raises(ServiceError, match=r"malformed.*the next start makes it anew"):
+        learn(labels=LABELS)
+    assert learn().model.class_counts == label_counts(ROWS)
+
+
+def test_an_id_too_long_to_save_is_a_dead_letter(lab, learn):
+    lab.send([{"label": "a"}], lab.labels, key=random.Random(0).randbytes(524_200))
+    assert lab.learn(labels_topic=lab.labels).status.dropped_labels == 1
+    assert "the id to join on is longer" in lab.read(lab.dead_letters)[0]["reason"]
 
 
 def test_a_lost_changelog_is_not_passed_over_in_silence(lab, learn):
