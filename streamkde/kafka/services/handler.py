@@ -21,7 +21,7 @@ from streamkde.kafka.formats import (
     write_prediction,
 )
 from streamkde.kafka.job import Rules
-from streamkde.kafka.services.models import adapt
+from streamkde.kafka.services.models import adapt, feature_names
 from streamkde.kafka.services.outcome import Outcome
 from streamkde.kafka.state.journal import Times
 from streamkde.records import Example
@@ -39,6 +39,7 @@ class Handler:
         self._roles = replace(rules.roles, ignore=rules.roles.ignore + ids)
         self._model = adapt(model, self._roles)
         self._rules, self._decoder, self._learning = rules, decoder, learning
+        self._known = None if learning else feature_names(model)  # a learner takes up any name
 
     def handle(self, records: Iterable[Record], times: Times | None = None) -> Outcome:
         """`times` are those of the journal's `Step`."""
@@ -104,7 +105,10 @@ class Handler:
         identity = look_up(fields, rules.id_field) if rules.id_field else None
         prediction, proba = self._model.answer(example.x)
         novelty = self._model.novelty(example.x) if rules.novelty else None
-        return prediction, write_prediction(record, prediction, proba, identity, novelty, rules.top)
+        output = write_prediction(record, prediction, proba, identity, novelty, rules.top)
+        is_featureless = self._known.isdisjoint(example.x) if self._known else not example.x
+        self._outcome.featureless = self._outcome.featureless + 1 if is_featureless else 0
+        return prediction, output
 
     def _learn(self, example: Example, prediction: str | None) -> None:
         outcome = self._outcome

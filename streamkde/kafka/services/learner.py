@@ -135,7 +135,8 @@ class Learner(Service):
         self._shard.commit_step(runs, offsets, self._results(outcome), times)
         self.status.count(len(records), outcome)
         self.status.observe(self.model, self._shard.join)
-        self.status.warn(self._learning.warning, self._learning.unlearned)
+        self.status.records_since_label = self._learning.unlearned
+        self.status.warn(self._learning.warning, self._features.warning)
 
     def _check(self) -> None:
         self._ends_asked_at = wall_clock()

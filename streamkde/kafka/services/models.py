@@ -99,6 +99,11 @@ def is_blank(model: Any) -> bool:
     return isinstance(model, DensityClassifier) and model.rows == 0
 
 
+def feature_names(model: Any) -> frozenset[Hashable]:
+    """Those that a model has learned, if it tells."""
+    return frozenset(model.features if isinstance(model, DensityClassifier) else ())
+
+
 def warm_up(model: Any, learning: bool) -> None:
     """Compile a model's code now, and not when records are waiting. `learning` spoils the model."""
     if isinstance(model, DensityClassifier):

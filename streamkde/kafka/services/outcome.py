@@ -17,6 +17,7 @@ class Outcome:
     defaulted: int = 0  # of those, with --default-label
     labels: int = 0  # that met their features, and have been or will be learned
     last_label: int | None = None  # the place in the batch at which the last of them did
+    featureless: int = 0  # how many of the last predictions had no feature to go by
     expired_events: int = 0
     dropped_labels: int = 0
 

@@ -102,6 +102,7 @@ class Server(Service):
             self._writer.commit(self._results(outcome), moved, identity)
             self._committed = member.positions
             self.status.count(len(records), outcome)
+            self.status.warn(self._features.warning)
         return self.status.lag == 0 and member.positions.items() <= self._committed.items()
 
     def _finish(self) -> None:

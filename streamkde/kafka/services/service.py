@@ -22,7 +22,7 @@ from streamkde.kafka.formats import Decoder
 from streamkde.kafka.job import Job
 from streamkde.kafka.services.outcome import Outcome
 from streamkde.kafka.services.status import Status
-from streamkde.kafka.services.watch import UsabilityWatch
+from streamkde.kafka.services.watch import FeatureWatch, NameWatch, UsabilityWatch
 from streamkde.kafka.state.checkpoint import Codec
 
 log = logging.getLogger(__name__)
@@ -47,6 +47,8 @@ class Service(abc.ABC):
         self._codec = codec
         self._decoder = self._open_decoder()
         self._usability = UsabilityWatch()
+        self._features = FeatureWatch(self._decoder)
+        self._names = NameWatch(job, self._decoder)
         self._stopping = False  # not an Event, whose lock a signal handler could run into
         self._has_connected = False
         self._force = job.force
@@ -139,10 +141,15 @@ class Service(abc.ABC):
         self._reader.refresh_ends(self._topics)
 
     def _check_usable(self, records: Sequence[Record], outcome: Outcome) -> None:
-        """Stop before a batch is committed, if the service would only make dead letters."""
+        """Stop before a batch is committed, if it would only make dead letters or blind guesses."""
         complaint = self._usability.complaint(records, outcome)
         if complaint and not self.job.force:
             raise ServiceError(f"{complaint}; mend that, or pass them over with --force")
+        self._names.observe(outcome)
+        features = self._features
+        features.observe(outcome)
+        if features.warning and not features.has_seen_feature and not self.job.force:
+            raise ServiceError(f"{features.warning}; mend that, or go on with --force")
 
     def _results(self, outcome: Outcome) -> Iterator[Message]:
         output, count = self.job.output, self._output_partitions

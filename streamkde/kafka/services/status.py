@@ -91,11 +91,12 @@ class Status:
             )
             self.waiting_labels = join.summary.counts[Kind.LABEL]
 
-    def warn(self, warning: str | None, records_since_label: int) -> None:
+    def warn(self, *warnings: str | None) -> None:
         """Log a warning when it begins. The status line repeats it for as long as it holds."""
+        warning = "; ".join(filter(None, warnings)) or None
         if warning and not self.warning:
             log.warning("%s", warning)
-        self.warning, self.records_since_label = warning, records_since_label
+        self.warning = warning
 
     def line(self) -> str:
         """The status line. It gives the reason of the latest dead letter once."""

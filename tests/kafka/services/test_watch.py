@@ -91,3 +91,55 @@ def test_a_change_of_concept_is_a_metric(lab):
 def test_labels_that_are_always_rare_give_no_warning(lab):
     lab.send([row if n % 150 == 0 else {**row, "label": None} for n, row in enumerate(ROWS * 3)])
     assert lab.learn().status.warning is None
+
+
+def test_features_that_no_record_has_use_up_nothing(lab):
+    lab.send(ROWS)
+    with pytest.raises(ServiceError, match=r"300 records .* has a feature .* only length, width"):
+        lab.learn(roles=Roles("label", features=("lenght",)))
+    assert_same_model(lab.learn().model, trained(ROWS))
+    lab.assert_one_result_each()
+
+
+def test_a_server_refuses_the_topic_of_another_model(lab):
+    trained(ROWS).save(lab.model)
+    lab.send([{"height": 1.0}] * 200)
+    with pytest.raises(ServiceError, match="has a feature for the model, only height"):
+        lab.start(lab.server()).result(PATIENCE)
+    assert lab.read() == []
+    lab.start(lab.server(force=True, stop_at_end=True)).result(PATIENCE)
+    lab.assert_one_result_each()
+
+
+def test_features_that_are_renamed_midway_show(lab):
+    trained(ROWS).save(lab.model)
+    lab.send([*ROWS, *({"data": row} for row in ROWS)])
+    server = lab.server()
+    lab.start(server)
+    wait_until(lambda: "none of the last 300 records" in server.status.line())
+    assert "only data.length" in server.status.line()
+    lab.send(ROWS[:1])
+    wait_until(lambda: server.status.warning is None)
+
+
+def test_a_name_that_no_record_has_gets_one_warning(lab, caplog):
+    lab.send([{**row, "shop": {"zip": 1}} for row in ROWS[:50]] + ROWS)
+    roles = Roles("label", ignore=("colur", "shop"), categorical=("Colour",), weight="wieght")
+    assert lab.learn(roles=roles, id_field="order").model.rows == 350
+    assert caplog.text.count("has the field 'colur' or 'wieght' or 'order', only length") == 1
+
+
+def test_the_warning_tells_labels_that_do_not_come_from_ids_that_do_not_match(lab):
+    lab.create(lab.labels)
+    lab.send([{"id": number, "size": 1} for number in range(200)])
+    learner = lab.learner(id_field="id", labels_topic=lab.labels)
+    lab.start(learner)
+    wait_until(lambda: f"200 records: none has come on {lab.labels}" in learner.status.line())
+    lab.send([{"id": f"order-{number}", "label": "a"} for number in range(30)], lab.labels)
+    cause = f"of 30 on {lab.labels}, none has found its event by 'id'"
+    wait_until(lambda: cause in learner.status.line())
+
+
+def test_the_warning_says_why_updates_teach_nothing(lab):
+    lab.send([{"op": "u", "before": None, "after": row} for row in ROWS])
+    assert "only if its 'before' is the whole row" in lab.learn().status.warning
