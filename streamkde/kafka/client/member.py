@@ -32,10 +32,10 @@ class Member(Reader):
         self._consumer.subscribe([topic])
         self._previous = self._current = self._consumer.group_metadata()
 
-    def poll(self, wait: bool = True) -> Fetched:
+    def poll(self, wait: bool = True, limit: int | None = None) -> Fetched:
         self.has_joined = self._join()
         self.positions = {}
-        fetched = self._poll_from_a_valid_offset(wait) if self.has_joined else {}
+        fetched = self._poll_from_a_valid_offset(wait, limit) if self.has_joined else {}
         self._previous, self._current = self._current, self._consumer.group_metadata()
         return fetched
 
@@ -53,9 +53,9 @@ class Member(Reader):
     def _is_stable(self) -> bool:
         return self._current.state is MemberState.STABLE and self._current.generation_id > 0
 
-    def _poll_from_a_valid_offset(self, wait: bool) -> Fetched:
+    def _poll_from_a_valid_offset(self, wait: bool, limit: int | None) -> Fetched:
         try:
-            return super().poll(wait)
+            return super().poll(wait, limit)
         except NoOffsetForPartitionError as error:
             for partition in error.args[0]:
                 if partition in self._starts:

@@ -56,8 +56,8 @@ class Reader:
     def __exit__(self, *exception: object) -> None:
         self._consumer.close()
 
-    def poll(self, wait: bool = True) -> Fetched:
-        fetched = self._consumer.poll(POLL_MS if wait else 0)
+    def poll(self, wait: bool = True, limit: int | None = None) -> Fetched:
+        fetched = self._consumer.poll(POLL_MS if wait else 0, limit)
         self.positions = {each: records[-1].offset + 1 for each, records in fetched.items()}
         with contextlib.suppress(NoOffsetForPartitionError):  # the next poll raises it again
             for partition in self._consumer.assignment():

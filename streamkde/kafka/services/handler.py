@@ -29,6 +29,10 @@ from streamkde.records import Example
 # What a model may raise over a bad record. Anything else is a fault, and stops the service.
 REFUSALS = (ValueError, TypeError, ArithmeticError, LookupError, RecursionError)
 MAX_LABEL_LENGTH = 200  # every label stands in every prediction, which has to fit a record
+# A batch's predictions are held in memory, and have to reach Kafka before their transaction ends.
+BATCH_PROBA_BYTES = 16 << 20
+PROBABILITY_BYTES = 26  # in JSON, besides its label
+FIRST_BATCH = 2000  # records; a young model has yet to meet most of its classes
 
 
 class Handler:
@@ -57,6 +61,13 @@ class Handler:
                     outcome.unusable[self._place] = reason
         self._end()
         return outcome
+
+    def capacity(self) -> int:
+        """How many records the next batch may have: fewer if a prediction lists many classes."""
+        listed = self._model.classes()[: self._rules.top]
+        size = sum(len(label_text(y)) + PROBABILITY_BYTES for y in listed)
+        fitting = BATCH_PROBA_BYTES // max(size, 1)
+        return min(fitting, FIRST_BATCH + self._model.rows()) if self._learning else fitting
 
     def is_due(self, times: Times) -> bool:
         """Whether a step without records would do anything."""

@@ -90,7 +90,7 @@ class Learner(Service):
         self._handler = make_handler(self.model, takeover.rules, self._decoder, shard.join)
         share = fetch_share(cluster, len(partitions))
         self._reader = clients.enter_context(Reader(cluster, shard.offsets, **share))
-        self._order = TimeOrder(partitions, cluster.settings["max_poll_records"])
+        self._order = TimeOrder(partitions)
         self._behind: set[Partition] = set()
         self._busy_at, self._is_due = time.monotonic(), False
         self.status.observe(self.model, shard.join)
@@ -103,7 +103,7 @@ class Learner(Service):
         self._behind, now = reader.behind(self._topics), wall_clock()
         order.add(fetched, now)
         order.note_read(reader.finished(), self._ends_asked_at)
-        records, runs = order.take(self._behind, now)
+        records, runs = order.take(self._behind, now, self._batch_limit(handler))
         offsets = shard.offsets | order.positions(reader.positions)
         lag = self.status.lag = reader.lag(offsets)
 

@@ -4,7 +4,7 @@ An answer has a decision and probabilities, and a record that is refused leaves 
 """
 
 import inspect
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable, Sequence
 from typing import Any
 
 from river import compose
@@ -28,6 +28,12 @@ class NativeModel:
         self.select = roles.select
         self.novelty = model.novelty_one
 
+    def classes(self) -> Sequence[Hashable]:
+        return self._model.classes
+
+    def rows(self) -> int:
+        return self._model.rows
+
     def answer(self, x: dict[str, Any]) -> Answer:
         proba = self._model.predict_proba_one(x)
         return self._model.decide(proba), proba
@@ -48,10 +54,20 @@ class ForeignModel:
         self._last = _last_step(model)
         self.select = roles.split
         self._accepted: set[Hashable] = set()
+        self._classes: Collection[Hashable] = ()
+        self._rows = 0
+
+    def classes(self) -> Sequence[Hashable]:
+        """Those of the last answer, since river has no other way to ask."""
+        return tuple(self._classes)
+
+    def rows(self) -> int:
+        """Those learned by this process."""
+        return self._rows
 
     def answer(self, x: dict[str, Any]) -> Answer:
         try:
-            proba = self._model.predict_proba_one(x)
+            proba = self._classes = self._model.predict_proba_one(x)
         except NotImplementedError:
             return self._model.predict_one(x), {}
         if isinstance(self._last, DensityClassifier):
@@ -76,6 +92,7 @@ class ForeignModel:
         if isinstance(self._last, DensityClassifier):
             self._last.check_one(self._features(x), y, w)
         self._model.learn_one(x, y, **weight)
+        self._rows += 1
 
 
 def adapt(model: Any, roles: Roles) -> NativeModel | ForeignModel:

@@ -92,7 +92,8 @@ class Server(Service):
 
     def _work(self) -> bool:
         member, handler = self._reader, self._handler
-        records = [record for run in member.poll().values() for record in run]
+        fetched = member.poll(limit=self._batch_limit(handler) if handler else None)
+        records = [record for run in fetched.values() for record in run]
         self.status.wait_for(None if member.has_joined else "the group to share out its partitions")
         self.status.lag = member.lag(member.positions)
         moved = dict(member.positions.items() - self._committed.items())

@@ -20,6 +20,7 @@ from streamkde.kafka.client import (
 from streamkde.kafka.errors import ServiceError, UnreachableError
 from streamkde.kafka.formats import Decoder
 from streamkde.kafka.job import Job
+from streamkde.kafka.services.handler import Handler
 from streamkde.kafka.services.outcome import Outcome
 from streamkde.kafka.services.status import Status
 from streamkde.kafka.services.watch import FeatureWatch, NameWatch, UsabilityWatch
@@ -139,6 +140,9 @@ class Service(abc.ABC):
             if self._topics.find(name) != topic:
                 raise TopicsChangedError(name)
         self._reader.refresh_ends(self._topics)
+
+    def _batch_limit(self, handler: Handler) -> int:
+        return min(self._cluster.settings["max_poll_records"], handler.capacity())
 
     def _check_usable(self, records: Sequence[Record], outcome: Outcome) -> None:
         """Stop before a batch is committed, if it would only make dead letters or blind guesses."""

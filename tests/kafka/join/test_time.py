@@ -43,10 +43,13 @@ def test_a_skewed_backlog_of_many_weeks_is_joined_in_full(lab, options):
     assert all("found no event within --label-within" in letter["reason"] for letter in letters)
 
 
-def test_a_backlog_in_many_partitions_is_not_held_in_memory_at_once(lab, monkeypatch):
+@pytest.mark.parametrize(
+    ("bound", "value"), [("ENOUGH_IN_ALL", 100), ("ENOUGH_BYTES_IN_ALL", 7000)]
+)
+def test_a_backlog_in_many_partitions_is_not_held_in_memory_at_once(lab, monkeypatch, bound, value):
     """Each partition is older than the next, with batches larger than its share of a fetch."""
     monkeypatch.setattr("streamkde.kafka.client.reader.FETCH_BYTES", 20_000)
-    monkeypatch.setattr("streamkde.kafka.services.ordering.ENOUGH_IN_ALL", 100)
+    monkeypatch.setattr(f"streamkde.kafka.services.ordering.{bound}", value)
     held, add = [], TimeOrder.add
 
     def add_and_count(order, *arguments):

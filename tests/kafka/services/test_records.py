@@ -9,6 +9,7 @@ from river import linear_model, naive_bayes, preprocessing
 
 from streamkde import DensityClassifier
 from streamkde.kafka import Roles, ServiceError
+from streamkde.kafka.client import Writer
 from tests.kafka.lab import PATIENCE, assert_same_model, make_rows, trained, without
 
 ROWS = make_rows(120)
@@ -92,6 +93,24 @@ def test_a_prediction_too_large_to_send_does_not_stop_the_stream(lab):
     lab.send([b'{"ref": [' + b"1e15," * 100_000 + b"1]}", *ROWS])
     assert lab.learn(id_field="ref").model.rows == len(ROWS)
     assert "too large for Kafka" in lab.read(lab.dead_letters)[0]["reason"]
+
+
+def test_many_classes_make_short_batches(lab, monkeypatch):
+    monkeypatch.setattr("streamkde.kafka.services.handler.BATCH_PROBA_BYTES", 100_000)
+    monkeypatch.setattr("streamkde.kafka.services.handler.FIRST_BATCH", 50)
+    sizes, commit = [], Writer.commit
+
+    def measure_and_commit(writer, messages, *arguments):
+        messages = list(messages)
+        sizes.append(sum(len(value) for topic, _, _, value, _ in messages if topic == lab.output))
+        commit(writer, messages, *arguments)
+
+    monkeypatch.setattr(Writer, "commit", measure_and_commit)
+    lab.send([{"size": n % 7, "label": f"Home > Garden > Shelf {n % 50}"} for n in range(500)])
+    assert lab.learn().model.rows == 500
+    lab.start(lab.server(stop_at_end=True)).result(PATIENCE)
+    assert len(lab.read()) == 1000
+    assert max(sizes) < 120_000
 
 
 def test_json_with_a_byte_order_mark(lab):
