@@ -19,8 +19,7 @@ from streamkde.densities.pool.pending import MOST_SLOTS
 from streamkde.engine import checks
 from streamkde.engine.driver import UNREADY, UPKEEP
 from streamkde.engine.model import Model
-from streamkde.schema import columns as by_column
-from streamkde.schema.columns import Column
+from streamkde.schema.columns import Columns, read_columns
 from streamkde.schema.lines import ACTION, LABEL, LEARN, PREDICT, START, STOP, WEIGHT, Lines
 from streamkde.schema.tables import FEW_CELLS, Table
 
@@ -28,9 +27,8 @@ SHORT_STRETCH = 16  # rows, after news, which often come together
 STRETCH = 4096  # rows between returns to Python, which is when Ctrl-C is heard
 ROWS_PER_THREAD = 2048  # fewer would not repay the copy of the model that each thread needs
 MOST_THREADS = 8
+NEWS = -1  # in place of a label's number
 CORES: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-
-Columns = dict[Hashable, Column]
 
 
 class Job(NamedTuple):
@@ -49,7 +47,7 @@ def run_table(model: Model, table: Table, y: Any, w: Any, actions: Array | int) 
     checks.check_names(model, table, learns)
     with _declaring(model, table.coded_categories() if learns else []):
         is_large = table.has_columns and table.rows * table.width >= FEW_CELLS
-        columns = by_column.read_columns(table, model.fields) if is_large else None
+        columns = read_columns(table, model.fields) if is_large else None
         if columns is not None:
             checks.check_columns(model, columns, job.actions)
         elif learns:
@@ -91,35 +89,38 @@ def _run_record(model: Model, job: Job, row: int, x: Any, action: int) -> None:
 
 
 def _run_in_order(model: Model, job: Job, columns: Columns) -> None:
-    """A row that brings news goes the way of a single one, and the rest run in stretches."""
+    """Rows that bring news, and short runs between them, go the way of single ones."""
     row, rows, length = 0, len(job.actions), SHORT_STRETCH
     while row < rows:
-        codes = _codes_until_news(model, job, columns, slice(row, row + length))
-        if len(codes):
+        codes = _codes(model, job, columns, range(row, min(row + length, rows)))
+        news = np.flatnonzero(codes == NEWS)
+        if (near := news[news < SHORT_STRETCH]).size:
+            first, row, length = row, row + near[-1] + 1, SHORT_STRETCH
+            for each in range(first, row):
+                x = columns.record(each, model.fields)
+                _run_record(model, job, each, x, job.actions.item(each))
+        else:
+            codes = codes[: news[0]] if news.size else codes
             row = _run_stretch(model, job, columns, range(row, row + len(codes)), codes)
             length = min(4 * length, STRETCH)
-        else:
-            _run_record(model, job, row, by_column.record_of(columns, row), job.actions[row])
-            row, length = row + 1, SHORT_STRETCH
 
 
-def _codes_until_news(model: Model, job: Job, columns: Columns, rows: slice) -> Array:
-    """The labels' numbers, up to the first row to be learned with a new class or a new name."""
-    learned = np.flatnonzero(job.actions[rows] & LEARN)
-    labels = map(job.labels[rows].__getitem__, learned.tolist())
-    codes = np.zeros(len(job.actions[rows]), int)
-    codes[learned] = list(map(model.labels.index.get, labels, itertools.repeat(-1)))
-    is_news = codes[learned] < 0
-    for name in columns.keys() - model.fields.index.keys():
-        is_news |= by_column.is_present(columns[name].cells[rows])[learned]
-    return codes[: learned[is_news][0]] if is_news.any() else codes
+def _codes(model: Model, job: Job, columns: Columns, rows: range) -> Array:
+    """The numbers of the labels to be learned, or `NEWS` where a row has a new class or name."""
+    learned = np.flatnonzero(job.actions[rows.start : rows.stop] & LEARN)
+    labels = map(job.labels.__getitem__, (rows.start + learned).tolist())
+    codes = np.zeros(len(rows), int)
+    codes[learned] = list(map(model.labels.index.get, labels, itertools.repeat(NEWS)))
+    if strangers := columns.strangers(model.fields):
+        codes[learned[columns.are_present(rows.start + learned, strangers).any(axis=1)]] = NEWS
+    return codes
 
 
 def _run_stretch(model: Model, job: Job, columns: Columns, rows: range, codes: Any = 0) -> int:
     """Run rows until they end or the layout changes, and return the first that is left."""
     if not model.labels.live:
         return rows.stop
-    table, chunks = by_column.assemble(columns, model.fields, rows)
+    table, chunks = columns.assemble(rows, model.fields)
     part, names = slice(rows.start, rows.stop), model.fields.names
     table[:, ACTION], table[:, WEIGHT] = job.actions[part], job.weights[part]
     table[:, LABEL], positions = codes, model.labels.positions

@@ -10,9 +10,9 @@ import numpy as np
 
 from streamkde.compiled import Array
 from streamkde.engine.model import Model
-from streamkde.schema import columns as by_column
 from streamkde.schema import limits, nesting
-from streamkde.schema.columns import Column
+from streamkde.schema.cells import MISSING, kind_of_cell
+from streamkde.schema.columns import Columns
 from streamkde.schema.fields import Strangers
 from streamkde.schema.labels import checked_weight, natural_label
 from streamkde.schema.lines import LEARN
@@ -74,14 +74,14 @@ def check_records(model: Model, records: Iterable[Mapping[Any, Any]], actions: A
     _check_room(model, arrivals)
 
 
-def check_columns(model: Model, columns: Mapping[Hashable, Column], actions: Array) -> None:
-    learned = np.flatnonzero(actions & LEARN)
-    rows = learned[:1] if model.fields.keeps_tokens else learned
-    strangers: Strangers = {}
-    for name in columns.keys() - model.fields.index.keys():
-        cells = columns[name].cells[rows]
-        strangers.update((name, cell) for cell in cells[by_column.is_present(cells)][:1].tolist())
-    _check_room(model, [strangers])
+def check_columns(model: Model, columns: Columns, actions: Array) -> None:
+    learned, others = np.flatnonzero(actions & LEARN), columns.strangers(model.fields)
+    if learned.size and others:
+        rows = learned[:1] if model.fields.keeps_tokens else learned
+        first_rows = rows[columns.are_present(rows, others).argmax(axis=0)]
+        firsts = columns.cells[first_rows, others].tolist()
+        named = zip(map(columns.names.__getitem__, others), firsts, strict=True)
+        _check_room(model, [{name: cell for name, cell in named if kind_of_cell(cell) != MISSING}])
 
 
 def _check_room(model: Model, arrivals: list[Strangers]) -> None:

@@ -67,30 +67,23 @@ class Table:
             names = map(self.names.__getitem__, matrix.indices[start:stop].tolist())
             yield dict(zip(names, matrix.data[start:stop].tolist(), strict=True))
 
-    @functools.cached_property
-    def _numbers(self) -> dict[Hashable, Array]:
-        """The usual columns of numbers. One by one, they take far longer to convert."""
+    def numbers(self) -> tuple[list[Hashable], Array]:
+        """The usual columns of numbers, by name and as one block, which is quick to convert."""
         if self.is_array:
             if self.frame.dtype.kind not in "biuf":
-                return {}
+                return [], np.empty((self.rows, 0))
             block = np.ma.filled(np.ma.asarray(self.frame).astype(float, copy=False), np.nan)
-            return dict(enumerate(np.asarray(block).T))
-        dtypes = enumerate(self.frame.schema.dtypes())
-        positions = [position for position, dtype in dtypes if type(dtype) in NUMPY_NUMBERS]
-        if not positions:
-            return {}
-        part = self.frame if len(positions) == len(self.names) else self.frame[:, positions]
-        if part.implementation.is_pandas():  # whose nullable types would become objects
-            block = part.to_native().to_numpy(float, na_value=np.nan)
-        else:
-            block = part.to_numpy().astype(float, copy=False)
-        return dict(zip(part.columns, block.T, strict=True))
+            return list(self.names), np.asarray(block)
+        if self.frame.implementation.is_pandas():  # a wrapper for each column would be slow
+            native = self.frame.to_native()
+            part = native.loc[:, [dtype.kind in "iuf" for dtype in native.dtypes]]
+            return part.columns.tolist(), part.to_numpy(float, na_value=np.nan)
+        names = [name for name, dtype in self.frame.schema.items() if type(dtype) in NUMPY_NUMBERS]
+        block = self.frame[:, names].to_numpy() if names else np.empty((self.rows, 0))
+        return names, block.astype(float, copy=False)
 
     def values(self, name: Hashable, exact: bool) -> Values:
-        """A column, as cells if its type allows and `exact` values are not asked for."""
-        if not exact and name in self._numbers:
-            numbers = self._numbers[name]
-            return self._objects(name) if may_be_rounded(numbers) else numbers
+        """Any other column, as cells if its type allows and `exact` values are not asked for."""
         if not exact and not self.is_array:
             column = self.frame.get_column(name)
             if column.dtype == nw.Boolean:
@@ -180,8 +173,10 @@ def _are_sparse(dtypes: list[Any]) -> bool:
     return bool(dtypes) and all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes)
 
 
-def may_be_rounded(numbers: Array) -> bool:
-    return bool((np.abs(numbers) >= LARGEST_WHOLE).any())
+def may_be_rounded(numbers: Array) -> Any:
+    """By column, if there are several."""
+    highest, lowest = (extreme.reduce(numbers, initial=0) for extreme in (np.fmax, np.fmin))
+    return np.maximum(highest, -lowest) >= LARGEST_WHOLE
 
 
 def _as_matrix(X: Any) -> Any:

@@ -4,11 +4,12 @@ import _thread
 import signal
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from streamkde import DensityClassifier
 from streamkde.engine import batches
-from tests.streams import blobs
+from tests.streams import blobs, replayed
 
 
 @pytest.fixture(params=[1, 3])
@@ -45,3 +46,17 @@ def test_ctrl_c_is_heard_before_the_last_row(model, monkeypatch, ctrl_c):
     with pytest.raises(KeyboardInterrupt):
         model.predict_proba_many(np.zeros((500 * batches.STRETCH, 2)))
     assert len(stretches) < 100
+
+
+def test_a_frame_of_rare_columns_is_learned_as_its_rows_are():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=700)
+    is_present = rng.random((700, 200)) < np.where(np.arange(200) % 2 == y[:, None], 0.01, 0.001)
+    X = pd.DataFrame(np.where(is_present, 1.0, np.nan)).add_prefix("key")
+    X = X.assign(size=rng.normal(y), note=np.where(rng.random(700) < 0.02, "rare words", None))
+    by_rows, at_once = DensityClassifier(), DensityClassifier()
+    expected = replayed(by_rows, zip(X.to_dict("records"), y.tolist(), strict=True))
+    found = at_once.predict_proba_learn_many(X, y)
+    np.testing.assert_array_equal(found, pd.DataFrame(expected).fillna(0))
+    assert at_once.features == by_rows.features
+    assert len(at_once.features) < 100
