@@ -14,15 +14,18 @@ from streamkde.schema.cells import (
     MISSING,
     NAN_BITS,
     NUMBER,
+    PHRASE,
+    TEXT,
     TIME,
     UNKNOWN_BITS,
     kind_of,
 )
 from streamkde.schema.clocks import Clocks
-from streamkde.schema.tokens import Tokens, cell_in
+from streamkde.schema.tokens import WORDS, Tokens, cell_in
 
 MAGNITUDE = 2**63 - 1  # all bits but the sign
 SPARSE_AFTER = 8  # rows; before that, a field that is often absent may just be new
+SETTLED_TEXTS = 8  # until a field has had so many, they count for less
 
 
 @helper
@@ -42,6 +45,7 @@ class Record(State):
     ready: Array = array(np.int64, FIELDS)  # a bit for each kind that the model has made room for
     is_spelled_out: Array = array(np.bool_, FIELDS)  # it has been 0, None or a time
     is_in_bag: Array = array(np.bool_, FIELDS)  # its values are tokens, as if it had no field
+    words: Array = array(np.float64, FIELDS)  # the mean number of different ones in its texts
     is_wordless: Array = array(np.bool_, FIELDS)  # its phrases are mere categories
 
     clocks: Clocks = part()
@@ -103,13 +107,21 @@ class Record(State):
     @compiled
     def tokenize(self, chunks: Array) -> None:
         """A field that is like a word in a bag gives the tokens that it would without a field."""
-        self.tokens.read(chunks, self.fields)
+        self.tokens.read(chunks, self)
         for field in range(self.fields):
             age = self.rows - self.born[field]
             is_sparse = (age >= SPARSE_AFTER) & (2 * self.seen[ABSENT, field] > age)
             is_word = is_sparse & (self.kind[field] == NUMBER) & ~self.is_spelled_out[field]
             if is_word | (self.is_in_bag[field] & (self.kind[field] > ABSENT)):
                 self.tokens.add_cell(self.name[field], self.cell[field])
+
+    @compiled
+    def field_of(self, name: int) -> int:
+        """The field with a name's hash, which must have one."""
+        found = 0
+        for field in range(self.fields):
+            found = max(found, field if self.name[field] == name else 0)
+        return found
 
     @compiled
     def is_ready(self) -> bool:
@@ -128,9 +140,17 @@ class Record(State):
             self.last_seen[field] = self.rows if kind > ABSENT else self.last_seen[field]
             is_time = (kind == DATE) | (kind == TIME)
             self.is_spelled_out[field] |= (kind == MISSING) | is_time | (self.cell[field] == 0)
+        tokens = self.tokens
+        for bag in range(tokens.bags):
+            if tokens.bag_sort[bag] == WORDS:
+                field = self.field_of(tokens.bag_name[bag])
+                words = tokens.bag_start[bag + 1] - tokens.bag_start[bag]
+                texts = max(self.seen[PHRASE, field] + self.seen[TEXT, field], SETTLED_TEXTS)
+                self.words[field] += (words - self.words[field]) / texts
 
     def merge(self, other: Record) -> None:
         self.last_seen = np.maximum(self.last_seen + other.rows, other.last_seen + self.rows)
+        self.words = np.maximum(self.words, other.words)
         self.rows += other.rows
         self.born += other.born
         self.seen += other.seen

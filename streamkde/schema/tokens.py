@@ -8,17 +8,22 @@ each character is a word.
 from __future__ import annotations
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from streamkde.compiled import Array, State, array, compiled, helper, scratch
-from streamkde.compiled.maths import log, mix, short_hash
-from streamkde.schema import lines
+from streamkde.compiled.maths import clip, log, mix, short_hash
+from streamkde.schema import limits, lines
 from streamkde.schema.cells import NUMBER, kind_of, number_of
+
+if TYPE_CHECKING:
+    from streamkde.schema.record import Record
 
 WORDS, WORD_PAIRS, RUNS, ITEMS, OTHERS = range(5)  # the sorts of bag
 GAP, LETTER, SIGN = range(3)  # a sign is a word by itself
-LONGEST_RUNS = 128  # characters; a longer text has words enough
+LONGEST_RUNS = 128  # characters of a text that runs are taken from...
+FEW_WORDS, MANY_WORDS = 16, 24  # ...and fewer, then none, as a field's texts have words enough
 SPACE = 32
 LEAST_ROOM, STORED_ROOM = 32, 256  # the second is enough for any stored record
 LARGE_VALUE = 4.0  # from here on, a loose number's order of magnitude is a token too
@@ -65,12 +70,19 @@ class Tokens(State):
     bag_sort: Array = scratch(array(np.uint8, "room"))
     bag_start: Array = scratch(array(np.int32, "room"))  # one entry more than there are bags
 
+    words: int = scratch(0)  # of the text at hand
+    word: Array = scratch(array(np.int64, "word_room"))  # their hashes, after a 0
+
     mask: int = scratch(0)
     taken: Array = scratch(array(np.uint32, "hash_room"))  # the set of the open bag's tokens
 
     @property
     def hash_room(self) -> int:
         return 2 * self.room
+
+    @property
+    def word_room(self) -> int:
+        return min(self.room, limits.LONGEST_TEXT + 1)
 
     def make_room(self, words: int, fields: int, are_stored: bool) -> None:
         """For a row with chunks of so many words in all."""
@@ -81,36 +93,45 @@ class Tokens(State):
                 self.allocate()
 
     @compiled
-    def read(self, chunks: Array, fields: int) -> None:
+    def read(self, chunks: Array, record: Record) -> None:
         """Fill a bag for each field's text or list, and leave the bag of all else open."""
         self.count = self.bags = start = 0
         self.stride = 1
         while start < chunks.size and chunks[start] < lines.LOOSE_CELL:
             name, stop = chunks[start + 1], start + lines.HEADER + chunks[start + 2]
             content = chunks[start + lines.HEADER : stop]
-            self._fill(name, chunks[start], content)
+            self._fill(name, chunks[start], content, record)
             start = stop
-        self._open(0, OTHERS, chunks.size - start + 2 * fields)
+        self._open(0, OTHERS, chunks.size - start + 2 * record.fields)
         while start < chunks.size:
             name, stop = chunks[start + 1], start + lines.HEADER + chunks[start + 2]
             if chunks[start] == lines.LOOSE_CELL:
                 self.add_cell(name, cell_in(chunks, start + lines.HEADER))
+            elif chunks[start] == lines.LOOSE_CHARACTERS:
+                self._find_words(chunks[start + lines.HEADER : stop])
+                self._add_words(name, WORDS)
             else:
-                sort = WORDS if chunks[start] == lines.LOOSE_CHARACTERS else ITEMS
-                self._split(name, sort, chunks[start + lines.HEADER : stop])
+                self._add_items(name, chunks[start + lines.HEADER : stop])
             start = stop
 
     @compiled
-    def _fill(self, name: int, form: int, content: Array) -> None:
+    def _fill(self, name: int, form: int, content: Array, record: Record) -> None:
         if form == lines.HASHES:
             self._open(name, content[0], content.size)
             for index in range(1, content.size):
                 self._add(content[index], 1.0)
-            return
-        is_text = form == lines.CHARACTERS
-        for sort in range(WORDS if is_text else ITEMS, RUNS + 1 if is_text else ITEMS + 1):
-            self._open(name, sort, content.size)
-            self._split(name, sort, content)
+        elif form == lines.ITEMS:
+            self._open(name, ITEMS, content.size)
+            self._add_items(name, content)
+        else:
+            self._find_words(content)
+            for sort in (WORDS, WORD_PAIRS):
+                self._open(name, sort, 2 * self.words)
+                self._add_words(name, sort)
+            share = (MANY_WORDS - record.words[record.field_of(name)]) / (MANY_WORDS - FEW_WORDS)
+            start = content[: int(LONGEST_RUNS * clip(share, 0.0, 1.0))]
+            self._open(name, RUNS, start.size)
+            self._add_runs(mix(name, RUNS), start)
 
     @compiled
     def add_cell(self, name: int, bits: int) -> None:
@@ -152,28 +173,29 @@ class Tokens(State):
         self.bag_start[self.bags] = self.count
 
     @compiled
-    def _split(self, name: int, sort: int, content: Array) -> None:
-        salt = mix(name, sort)
-        if sort == ITEMS:
-            for index in range(content.size):
-                self._add(short_hash(salt, content[index]), 1.0)
-        elif sort == RUNS:
-            self._add_runs(salt, content[:LONGEST_RUNS])
-        else:
-            self._add_words(salt, content, sort == WORD_PAIRS)
+    def _add_items(self, name: int, items: Array) -> None:
+        for item in items:
+            self._add(short_hash(mix(name, ITEMS), item), 1.0)
 
     @compiled
-    def _add_words(self, salt: int, text: Array, in_pairs: bool) -> None:
-        index = previous = 0
-        while index < text.size:
-            role, word = role_of(text[index]), np.int64(text[index])
-            index += 1
-            while role == LETTER and index < text.size and role_of(text[index]) == LETTER:
-                word = word * 1_000_003 + text[index]
-                index += 1
-            if role != GAP:
-                self._add(short_hash(salt + previous, word), 1.0)  # type: ignore[arg-type]
-                previous = mix(word, 0) if in_pairs else 0  # type: ignore[arg-type]
+    def _find_words(self, text: Array) -> None:
+        """Fill `word`, with no branch on where one ends."""
+        count, word, previous = 0, np.int64(0), GAP
+        self.word[0] = 0
+        for code in text:
+            role = role_of(code)
+            goes_on = (role == LETTER) & (previous == LETTER)
+            count += (role != GAP) & ~goes_on
+            word = word * (1_000_003 * goes_on + (role == GAP)) + code * (role != GAP)
+            self.word[np.uint64(count)], previous = word, role
+        self.words = count
+
+    @compiled
+    def _add_words(self, name: int, sort: int) -> None:
+        salt = mix(name, sort)
+        for index in range(self.words):
+            previous = mix(self.word[index], 0) if index and sort == WORD_PAIRS else 0
+            self._add(short_hash(salt + previous, self.word[index + 1]), 1.0)
 
     @compiled
     def _add_runs(self, salt: int, text: Array) -> None:

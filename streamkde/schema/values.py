@@ -6,6 +6,7 @@ the value and on the kind declared for its field, and never on what came before.
 
 from __future__ import annotations
 
+import codecs
 import datetime as dt
 import enum
 import math
@@ -79,14 +80,15 @@ def read_any(value: Any) -> Reading:
     """The reading of a value whose field has no declared kind."""
     value = _plain(value)
     if isinstance(value, str):
-        return _read_string(value.strip())
+        return _read_string(value)
     is_whole = type(value) is not np.timedelta64 and isinstance(value, int | np.integer)
     if is_whole and abs(int(value)) >= LARGEST_WHOLE:
         return read_verbatim(value)
     return (_time(value) if isinstance(value, TIME_TYPES) else _number(value)), b""
 
 
-def _read_string(text: str) -> Reading:
+def _read_string(value: str) -> Reading:
+    text = value.strip()
     is_short = len(text) <= LONGEST_PHRASE
     if is_short and (cell := _spelled_cell(text)) is not None:
         return cell, b""
@@ -202,7 +204,7 @@ def _since_epoch(moment: dt.datetime) -> dt.timedelta:
 
 def _characters(text: str) -> bytes:
     folded = unicodedata.normalize("NFKC", text[: limits.LONGEST_TEXT]).casefold()
-    return folded[: limits.LONGEST_TEXT].encode("utf-32", "surrogatepass")[4:]  # less the mark
+    return codecs.utf_32_le_encode(folded[: limits.LONGEST_TEXT], "surrogatepass")[0]
 
 
 class _Cache(dict[str, Reading]):
@@ -228,4 +230,6 @@ UNCACHED: dict[str | None, Reader] = {
     "verbatim": read_verbatim,
     "text": read_text,
 }
-READINGS: dict[str | None, dict[str, Reading]] = {k: _Cache(read) for k, read in UNCACHED.items()}
+READINGS: dict[str | None, dict[str, Reading]] = {
+    kind: _Cache(read if kind else _read_string) for kind, read in UNCACHED.items()
+}

@@ -107,3 +107,12 @@ def test_text_alone_follows_runs_of_one_label():
 def test_a_pool_takes_one():
     with pytest.raises(ValueError, match="one Counts"):
         densities.Pool(densities.Pool(), densities.Counts())
+
+
+@pytest.mark.parametrize(("words", "has_runs"), [(8, True), (40, False)])
+def test_runs_of_characters_are_counted_only_where_words_are_few(words, has_runs):
+    filler = " ".join(f"word{number}" for number in range(words))
+    rows = [({"note": f"{word} {filler} {n}"}, word) for n in range(50) for word in ("red", "blue")]
+    model = trained(DensityClassifier(densities.Counts()), rows)
+    runs = votes(model, {"note": f"blueish {filler}"}, "Counts: note (runs of characters)")
+    assert (runs[1] > 0) == has_runs
