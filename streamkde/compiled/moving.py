@@ -98,6 +98,17 @@ def move(plan: Array, old: Array, new: Array) -> None:
 
 
 @standalone
+def differ(plan: Array, source: Array, shift: int, target: Array) -> bool:
+    """Whether any named axis has another length in a table that starts `shift` words farther on."""
+    for line in plan:
+        for axis in range(line[AXES]):
+            word = line[WORD] + 1 + axis
+            if line[LENGTHS + axis] >= 0 and source[word + shift] != target[word]:
+                return True
+    return False
+
+
+@standalone
 def copy_lasting(plan: Array, source: Array, shift: int, target: Array) -> None:
     """Copy the arrays that last, from a table in which they lie `shift` words farther on."""
     for line in plan:

@@ -165,10 +165,11 @@ class State:
         """Become equal to a state that was built like this one, whatever its size."""
         mine, theirs, numbers = self._memory, other._memory, self._extent.numbers
         mine.words[self._word + numbers] = theirs.words[other._word + numbers]
-        self._given = other._given
-        self.allocate()
-        shift = other._word - self._word
-        moving.copy_lasting(mine.plan[self._extent.arrays], theirs.words, shift, mine.words)
+        plan, shift = mine.plan[self._extent.arrays], other._word - self._word
+        if self._given != other._given or moving.differ(plan, theirs.words, shift, mine.words):
+            self._given = other._given
+            self.allocate()
+        moving.copy_lasting(plan, theirs.words, shift, mine.words)
 
     def _lasting(self) -> list[Any]:
         return [field for field in (*self._numbers, *self._blocks) if field.lasting]
