@@ -179,9 +179,9 @@ class Layout:
     def _misleading(self) -> list[int]:
         """Times that only grow and, if tokens are counted, categories that seldom come again."""
         space, sample, found = self.space, self.space.sample, []
-        times = self.record.are_times().tolist()
+        times = (self.record.seen[cells.DATE] + self.record.seen[cells.TIME]).tolist()
         for feature, (field, aspect) in enumerate(space.columns()):
-            is_time = aspect == aspects.AMOUNT and times[field]
+            is_time = aspect == aspects.AMOUNT and times[field] > 0
             if not (is_time or (aspect == aspects.CODE and self.fields.keeps_tokens)):
                 continue
             column = sample.raw[: sample.size, feature]
