@@ -100,6 +100,7 @@ def upgrade(
     }
     for name in (name for name in arrays if name.endswith(".warped")):
         upgraded[_renamed(model, name).removesuffix("warped") + "lines"] = arrays[name].T
+    upgraded |= {name: np.array(0) for name in upgraded if name.endswith(".is_beside_counts")}
     upgraded |= _fields(names, is_category, arrays, upgraded)
     blocks = blocks_of(model.density)
     for tilt in (index for index, block in enumerate(blocks) if block["kind"] == "Tilt"):

@@ -32,6 +32,7 @@ class Estimate(State):
 
     first_view: int = 0  # the first of its rows of `Row.scores`
     is_pooled: bool = False  # a pool's member may trade exactness for speed and robustness
+    is_beside_counts: bool = False  # in a pool whose `Counts` takes care of categories
 
     def score(self, row: Row) -> None:
         """Write log f_i of the row's active features, in standard units, to `row.scores`.

@@ -8,7 +8,8 @@ the number of features. The factors are always current, and missing features are
 
 In a pool a class is shrunk toward the shared covariance, and the factors are refreshed on a
 schedule. There "full" and "shared" work on warped features, and "full" has Student's tails.
-Categories multiply in as in naive Bayes.
+Categories multiply in as in naive Bayes, but not beside `Counts`: there the exponents of two
+Gaussians would learn to cancel them, which fails as soon as one of the two forgets its past.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from streamkde.compiled import NUMBERS, Array, array, compiled, part, scratch
+from streamkde.compiled import LEVELS, NUMBERS, Array, Sizes, array, compiled, part, scratch
 from streamkde.compiled.maths import LOG_TWO_PI, fill, log
 from streamkde.densities.base import Density, Estimate, View
 from streamkde.densities.shared import settings
@@ -105,7 +106,8 @@ class GaussianEstimate(Estimate):
             student = (DEGREES_OF_FREEDOM + dimensions) * log(1 + distance / DEGREES_OF_FREEDOM)
             exponent = student if has_tails else distance
             row.scores[view, label] = constant + factors.log_height[label] - exponent / 2
-        self.categories.add_to(row, view)
+        if not self.is_beside_counts:
+            self.categories.add_to(row, view)
 
     @compiled
     def tune(self, row: Row) -> None:
@@ -137,7 +139,8 @@ class GaussianEstimate(Estimate):
             self.values[number] = value
         self._fade(row.label, self.half_life.decay(row))
         self.moments.add(row.label, self.values, space.numbers, row.weight)
-        self.categories.learn(row)
+        if not self.is_beside_counts:
+            self.categories.learn(row)
         self.factors.stale[row.label] = True
 
     @compiled
@@ -159,9 +162,13 @@ class GaussianEstimate(Estimate):
         fill(self.factors.stale, True)
         self.next_refresh = 0
 
+    def fit(self, sizes: Sizes) -> Sizes:
+        return {**sizes, LEVELS: 0} if self.is_beside_counts else sizes
+
     def merge(self, other: GaussianEstimate, space: Space) -> None:
         self.moments.merge(other.moments)
-        self.categories.merge(other.categories)
+        if not self.is_beside_counts:
+            self.categories.merge(other.categories)
         self.half_life.restart(space.rows)
         self.factors.stale[:] = True
         self.factors.cover(self.factors.everything, space)

@@ -12,7 +12,7 @@ from streamkde.densities.base import Density, Estimate, View
 from streamkde.space import Row, Space
 from streamkde.space.row import BOUND
 
-MEMORY = 16  # rows, over all classes
+MEMORY = 8  # rows, over all classes
 DEGREES_OF_FREEDOM = 10.0
 SMALLEST_VARIANCE = np.float32(1e-4)
 

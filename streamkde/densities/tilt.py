@@ -17,7 +17,7 @@ from streamkde.densities.base import Density, Estimate, View
 from streamkde.densities.shared.steps import paced
 from streamkde.space import Row, Space
 
-STEP = 0.15
+STEP = 0.2
 STEP_MEMORY = 0.999
 DISBELIEF = 0.3  # a label much less probable than this is likely to be noise, and moves little
 NEGLIGIBLE = 1e-3

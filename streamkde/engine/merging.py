@@ -12,6 +12,7 @@ from collections.abc import Hashable, Iterable
 import numpy as np
 
 from streamkde.densities import Density
+from streamkde.densities.shared.forgetting import ChangeAlarm
 from streamkde.densities.shared.settings import arguments
 from streamkde.engine import transcript
 from streamkde.engine.lineage import Ancestry, Lineage
@@ -141,6 +142,8 @@ def _add_up(mine: Model, theirs: Model) -> Model:
         for _, state in model.driver.walk():
             if isinstance(state, RowStore):  # both streams end at the same row
                 state.serial += other.space.rows
+            if isinstance(state, ChangeAlarm):  # the loss of the sum is not that of its parts
+                state.restart()
 
     mine.labels.take_retired(theirs.labels)
     mine.record.merge(theirs.record)

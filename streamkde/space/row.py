@@ -42,6 +42,7 @@ class Row(State):
     label: int = scratch(0)
     weight: float = scratch(1.0)
     emphasis: float = scratch(1.0)  # the weight of a tuning step: near 1 on average
+    balance: float = scratch(1.0)  # what it counts for in tuning that leaves repeats out
     serial: int = scratch(0)  # how many rows were learned before it
     is_recalled: bool = scratch(False)  # from the sample, so estimators should leave it out
     has_record: bool = scratch(True)  # the space's record is this row's, tokens and all
@@ -83,7 +84,7 @@ class Row(State):
         self._scale()
         self.label, self.weight = sample.label[slot], sample.weight[slot]
         self.serial, self.is_recalled, self.is_repeat = sample.serial[slot], True, False
-        self.has_record = False
+        self.has_record, self.balance = False, 1.0
 
     @compiled
     def _confine(self) -> None:

@@ -1,5 +1,7 @@
 """What the default pool promises beyond the contract of every estimator."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -88,3 +90,21 @@ def test_twenty_numbers_and_ten_classes_take_under_ten_megabytes():
     model = DensityClassifier()
     model.learn_many(*blobs(20_000, features=20, classes=10))
     assert model._raw_memory_usage < 10e6
+
+
+def test_a_stream_that_grows_very_wide_is_still_learned_saved_and_merged():
+    X, y = blobs(1500, features=300, gap=4)
+    narrow, wide = DensityClassifier(numeric=range(300)), DensityClassifier(numeric=range(300))
+    narrow.learn_many(X[:300, :200], y[:300])
+    wide.learn_many(X[600:1000], y[600:1000])
+    narrow.learn_many(X[300:600], y[300:600])
+    assert len(narrow.features) == 300
+    for model in (pickle.loads(pickle.dumps(narrow)), narrow.merge(wide)):
+        assert holdout_error(model, X[1000:], y[1000:]) < 0.06
+
+
+def test_naive_bayes_keeps_very_wide_rows_if_no_other_member_has_them():
+    X, y = blobs(900, features=300, gap=6)
+    model = DensityClassifier(densities.Pool(densities.Counts(), densities.Naive()))
+    model.learn_many(X[:600], y[:600])
+    assert holdout_error(model, X[600:], y[600:]) < 0.1

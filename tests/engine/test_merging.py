@@ -81,6 +81,17 @@ def test_so_do_mature_ones(cut):
     assert held_out_loss(streamkde.merge(parts), *test) < 1.03 * held_out_loss(fitted(X, y), *test)
 
 
+def test_a_merge_that_learns_on_does_not_depend_on_the_order_of_its_keys():
+    """The sum's loss differs from a shard's, which is no change of concept."""
+    (X, y), more, test = orders(72_000), orders(6000, seed=2), orders(8000, seed=1)
+    parts, whole = shards(X, y, CUTS["by key"](X, y, 6)), fitted(X, y)
+    whole.learn_many(*more)
+    for first in range(0, 6, 2):
+        merged = streamkde.merge(parts[first:] + parts[:first])
+        merged.learn_many(*more)
+        assert held_out_loss(merged, *test) < 1.03 * held_out_loss(whole, *test)
+
+
 @pytest.fixture(scope="module")
 def one_pass_of_tiles():
     """Its loss, and what it gives the rare class on average."""

@@ -34,8 +34,7 @@ CHOOSE_EVERY = 32  # rows, the features that are searched by
 AGE_UNIT = 1024
 STRAY_SHARE = 0.05  # of the kernel sum, spread over all classes so that none is ruled out
 ABSORB_ABOVE = 0.98  # a row predicted this well needs no kernel of its own
-CORRECTION_STEP = 0.8
-HEAD_START = 3.0  # a new kernel's utility, in units of its row's error
+CORRECTION_STEP = 0.4
 BLAME = 0.5  # what misleading a row costs a kernel, against 1 for helping one
 
 
@@ -89,7 +88,7 @@ class AdaptiveParzen(Density):
             is_window=self.window is not None,
             kernels=Kernels(slots=slots),
             search=Search(slots=slots),
-            neighbors=Neighbors(slots, WINDOW_NEIGHBORS if self.window else NEIGHBORS),
+            neighbors=Neighbors(wanted=WINDOW_NEIGHBORS if self.window else NEIGHBORS),
             metric=Metric(log_ageing=WINDOW_LOG_AGEING if self.window else LOG_AGEING),
             alarm=ChangeAlarm(),
         )
@@ -116,6 +115,7 @@ class AdaptiveEstimate(Estimate):
     searched: Array = scratch(array(np.float32, FEATURES))  # the same, in two parts
     unsearched: Array = scratch(array(np.float32, FEATURES))
     share: Array = scratch(array(np.float64, CLASSES))  # of the kernel sum
+    mean_gap: Array = scratch(array(np.float32, FEATURES))
 
     # By neighbour.
     log_reach: Array = scratch(array(np.float64, NEIGHBORS))  # log(1 + D)
@@ -204,11 +204,16 @@ class AdaptiveEstimate(Estimate):
             weight = self.root[index] ** 2 + np.float32(1e-15)
             pull[index] = weight if neighbors.label[index] == label else np.float32(0)
             total += pull[index]
-        squares = 0.0
-        for feature in range(space.features):
-            if self.sharpness[feature]:
-                squares += self.sharpness[feature] * dot(pull, neighbors.gap[feature], found) ** 2
-        return squares / np.float64(total) ** 2 + dot(pull, self.staleness, found) / total
+        mean_gap, squares = self.mean_gap[: space.features], np.float32(0)
+        fill(mean_gap, 0)
+        for index in range(found):
+            if pull[index]:
+                share, gap = pull[index] / total, neighbors.gap[index]
+                for feature in range(mean_gap.size):
+                    mean_gap[feature] += share * gap[feature]
+        for feature in range(mean_gap.size):
+            squares += self.sharpness[feature] * mean_gap[feature] * mean_gap[feature]
+        return float(squares + dot(pull, self.staleness, found) / total)
 
     @compiled
     def _score_corrections(self, row: Row) -> None:
@@ -249,12 +254,15 @@ class AdaptiveEstimate(Estimate):
             slope = scale * self.mass[index] * (own - (neighbors.label[index] == label))
             tail_slope += slope * self.log_reach[index]
             pull[index] = slope / (1 + neighbors.distance[index])
-        for feature in range(space.features):
-            gap, total = neighbors.gap[feature], np.float32(0)
-            for index in range(neighbors.found):
-                total += pull[index] * gap[index] * gap[index]
-            metric.slope[feature] = total * self.sharpness[feature] if row.active[feature] else 0
-        metric.step(space.features, tail_slope, dot(pull, self.staleness, neighbors.found))
+        slopes = metric.slope[: space.features]
+        fill(slopes, 0)
+        for index in range(neighbors.found):
+            each, gap = pull[index], neighbors.gap[index]
+            for feature in range(slopes.size):
+                slopes[feature] += each * self.sharpness[feature] * gap[feature] * gap[feature]
+        # A class of repeats gets no fresh kernels, which does not make old ones less true.
+        ageing_slope = dot(pull, self.staleness, neighbors.found)
+        metric.step(space.features, tail_slope, min(ageing_slope, row.balance * ageing_slope))
 
     @compiled
     def _credit_neighbors(self, row: Row) -> None:
@@ -274,7 +282,7 @@ class AdaptiveEstimate(Estimate):
         kin, is_nearest = self.neighbors.nearest_of(row.label)
         is_full = kernels.size == kernels.slots
         if row.serial % CHOOSE_EVERY == 0 and kernels.size > LANES:
-            self.metric.choose_searched(row.space)
+            self.metric.choose_searched(row.space, self.neighbors.mean_distance())
         if is_full and row.is_repeat and self.is_pooled and not self.is_window:
             return  # it has had its chance of a place, and would only upset the balance
         kernels.grow_older(row.label)
@@ -289,7 +297,7 @@ class AdaptiveEstimate(Estimate):
             slot = kernels.oldest_of_largest(row.space, row.label)
         else:
             slot = kernels.least_useful(row.space, 0.0 if row.space.is_sorted else self.ageing)
-        utility = HEAD_START * (1 - self.share[row.label])
+        utility = 1 - self.share[row.label]  # with more, noisy rows would crowd out the rest
         correction = CORRECTION_STEP * (1 - posterior)
         kernels.place(slot, row, kin, utility, correction)
 

@@ -16,15 +16,16 @@ from streamkde.compiled.maths import chance, clip, exp, log
 from streamkde.densities.shared.steps import paced
 from streamkde.space import Space
 
-FIRST_REACH = 4.0  # sum_j a_j at the start
+FIRST_REACH = 3.0  # sum_j a_j at the start
 FIRST_TAIL = math.log(3)
 BANDWIDTH_STEP = 0.25
 TAIL_STEP = 0.02
-AGE_STEP = 0.5
+AGE_STEP = 1.0
 STEP_MEMORY = 0.9993
-MOST_SEARCHED = 192  # features that neighbours are found by; then they are measured by all
+# Neighbours are found by the sharpest features, and then measured by all.
+MOST_SEARCHED, UNSEARCHED_SHARE = 192, 0.1  # features; and of a neighbour's distance
 TIE = 0.05  # a random part of a sharpness, so that equal ones are not taken in their order
-BISECTIONS = 32
+BISECTIONS = 24
 AGEING_AFTER_CHANGE = 1.0
 
 
@@ -74,19 +75,21 @@ class Metric(State):
         self.log_ageing = clip(self.log_ageing + AGE_STEP * ageing, -8.0, 11.0)
 
     @compiled
-    def choose_searched(self, space: Space) -> None:
-        """Of a wide row, pick the sharpest features, by bisection."""
-        merit, low, high = self.slope, 0.0, 0.0
-        for feature in range(space.features):
+    def choose_searched(self, space: Space, reach: float) -> None:
+        """By bisection, leave out features that add little to `reach`, a neighbour's distance."""
+        merit, low, high, total = self.slope[: space.features], 0.0, 0.0, 0.0
+        for feature in range(merit.size):
             varies = space.scaling.is_category[feature] | (space.scaling.scale[feature] > 0)
             merit[feature] = varies * self.sharpness[feature] * (1 + TIE * chance(feature, 0))
-            high = max(high, merit[feature])
-        for _ in range(BISECTIONS if space.features > MOST_SEARCHED else 0):
-            least, count = np.float32((low + high) / 2), np.int32(0)
-            for feature in range(space.features):
-                count = np.int32(count + (merit[feature] >= least))
-            low, high = (float(least), high) if count >= MOST_SEARCHED else (low, float(least))
-        for feature in range(space.features):
+            high, total = max(high, merit[feature]), total + merit[feature]
+        for _ in range(BISECTIONS):
+            least, count, left_out = np.float32((low + high) / 2), np.int32(0), np.float32(0)
+            for each in merit:
+                count = np.int32(count + (each >= least))
+                left_out += np.float32(0) if each >= least else each
+            is_enough = count >= MOST_SEARCHED or left_out <= UNSEARCHED_SHARE * min(reach, total)
+            low, high = (float(least), high) if is_enough else (low, float(least))
+        for feature in range(merit.size):
             self.is_searched[feature] = merit[feature] >= low
 
     @compiled

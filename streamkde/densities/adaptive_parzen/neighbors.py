@@ -20,23 +20,21 @@ class Neighbors(State):
     """
 
     wanted: int = 0
-    mask: int = 0  # the bits of a slot's number
 
     found: int = scratch(0)
     least: float = scratch(0.0)  # of their distances
     slot: Array = scratch(array(np.uint32, LANES + 1))
     label: Array = scratch(array(np.uint32, "wanted"))
     distance: Array = scratch(array(np.float32, "wanted"))
-    gap: Array = scratch(array(np.float32, FEATURES, "wanted"))  # a category's is 0 or 1
+    gap: Array = scratch(array(np.float32, "wanted", FEATURES))  # a category's is 0 or 1
     key: Array = scratch(array(np.int32, LANES))
-
-    def __init__(self, slots: int, wanted: int) -> None:
-        super().__init__(wanted=wanted, mask=2 ** (max(slots, LANES) - 1).bit_length() - 1)
 
     @compiled
     def pick(self, store: RowStore, distance: Array) -> None:
         """Positive floats sort as their bits do, so the lowest bits can carry the slot along."""
-        key, mask, lanes = self.key, np.int32(self.mask), self.key.size
+        key, lanes, mask = self.key, self.key.size, np.int32(LANES - 1)
+        while mask < store.size - 1:
+            mask = np.int32(2 * mask + 1)
         blocks = (store.size + lanes - 1) // lanes
         for slot in range(store.size, blocks * lanes):
             distance[slot] = FAR
@@ -84,21 +82,24 @@ class Neighbors(State):
         return nearest, bool(least <= self.least)
 
     @compiled
+    def mean_distance(self) -> float:
+        total = 0.0
+        for index in range(self.found):
+            total += self.distance[index]
+        return total / max(self.found, 1)
+
+    @compiled
     def measure_gaps(self, lines: Array, row: Row, unsearched: Array) -> None:
         """Fill `gap`, and add to `distance` by the sharpness that the search left out."""
-        for feature in range(row.space.features):
-            gap, value = self.gap[feature], row.warped[feature]
-            if not row.active[feature]:
-                continue
-            for index in range(self.found):
-                gap[index] = lines[self.slot[index], feature] - value
-            if row.space.scaling.is_category[feature]:
-                for index in range(self.found):
-                    gap[index] = np.float32(gap[index] != 0)
-            sharpness = unsearched[feature]
-            if sharpness:
-                for index in range(self.found):
-                    self.distance[index] += sharpness * gap[index] * gap[index]
+        features, is_category = row.space.features, row.space.scaling.is_category
+        for index in range(self.found):
+            line, gap, total = lines[self.slot[index]], self.gap[index], np.float32(0)
+            for feature in range(features):
+                apart = line[feature] - row.warped[feature]
+                apart = np.float32(apart != 0) if is_category[feature] else apart
+                apart = gap[feature] = apart if row.active[feature] else np.float32(0)
+                total += unsearched[feature] * apart * apart
+            self.distance[index] += total
         least = FAR
         for index in range(self.found):
             least = min(least, self.distance[index])

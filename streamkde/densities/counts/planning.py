@@ -24,8 +24,7 @@ TENURE = 2.0  # how much better a newcomer must be to take the place of one that
 MOST_PAIR_COUNTS = 400  # pairs times classes, which is what they cost
 REPETITIVE, FLEETING = 0.03, 0.8  # shares of new values: of mere categories, and of measurements
 FEW_PHRASES = 256
-COARSE = BINS[1]
-POOLED_BINS = (COARSE, BINS[3])  # beside dense estimators, the others add nothing
+COARSE = BINS[1]  # beside dense estimators, the other widths add nothing
 PAIRABLE = {EXACT, COARSE, grains.HOUR, grains.WEEKDAY, grains.DAY}
 SHORT_CYCLES = {grains.HOUR, grains.WEEKDAY}
 
@@ -55,7 +54,7 @@ def plan(families: Families, space: Space, is_alone: bool) -> list[Family]:
         if kinds & WORDLIKE or (is_number and number.may_repeat(counts_all, is_wide)):
             singles.append(Family(field, EXACT))
         if field in numbers and counts_all and number.need_bins():
-            bins += (Family(field, grain) for grain in (BINS if is_alone else POOLED_BINS))
+            bins += (Family(field, grain) for grain in (BINS if is_alone else [COARSE]))
         if not (counts_all or kinds & WORDLIKE or number.look_like_ids()):
             unpaired.add(field)
     singles.sort(key=lambda family: family.grain > NOTHING)

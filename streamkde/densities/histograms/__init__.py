@@ -25,7 +25,7 @@ from streamkde.space import Row, Space
 
 # Every tree is grown again within so many turnovers of the rows held: while they are still
 # gathering, once the window is full, and while a sorted stream brings class after class.
-YOUNG_RENEWAL, FULL_RENEWAL, SORTED_RENEWAL = 1.0, 2.0, 0.15
+YOUNG_RENEWAL, FULL_RENEWAL, SORTED_RENEWAL = 0.5, 4.0, 0.15
 STRAY_SHARE = 0.02  # spread over all classes, so that none is ruled out
 KEPT_ROWS = 32  # after a change of concept
 
@@ -71,6 +71,7 @@ class HistogramEstimate(Estimate):
     turn: int = 0
     leaf: Array = scratch(array(np.uint32, "trees"))
     moving: Array = scratch(array(np.uint32, "trees"))  # those that have not reached it yet
+    reached: Array = scratch(array(np.uint32, "trees"))  # the node of each of those
     share: Array = scratch(array(np.float64, CLASSES))
 
     @property
@@ -81,19 +82,20 @@ class HistogramEstimate(Estimate):
     def _descend(self, row: Row) -> None:
         """Find the row's leaf in every tree, a level at a time so that the trees overlap."""
         forest, is_category = self.forest, row.space.scaling.is_category
-        moving, count = self.moving, self.leaf.size * (row.space.features > 0)
+        moving, reached = self.moving, self.reached
+        count = self.leaf.size * (row.space.features > 0)
         for tree in range(self.leaf.size):
-            self.leaf[tree], moving[tree] = 0, tree
+            self.leaf[tree], reached[tree], moving[tree] = 0, 0, tree
         while count:
             count, before = 0, count
             for index in range(before):
                 tree = moving[np.uint64(count)] = moving[index]
-                node = self.leaf[tree]
+                node = self.leaf[tree] = reached[index]
                 feature, left = forest.feature[tree, node], forest.left[tree, node]
                 side = forest.side(tree, node, row.warped[feature], is_category[feature])
-                goes_on = (left > 0) & (side != NEITHER)
-                self.leaf[tree] = node + goes_on * (left + side - node)
-                count += goes_on
+                if side != NEITHER:
+                    reached[np.uint64(count)] = left + side
+                    count += left > 0
 
     @compiled
     def score(self, row: Row) -> None:

@@ -26,7 +26,7 @@ from streamkde.space import Space
 WINDOW = 4096  # rows that trees are grown from
 BINS = 16
 MISSING = BINS - 1  # the last bin
-TRIES = 2.5  # times the root of the number of features, and at most half of them
+TRIES = 1.8  # times the root of the number of features, and at most half of them
 MOST_TRIES = 32
 SMALLEST_GAIN = 0.3  # in rows; a cut that gains less is noise
 REFINE_ABOVE = 32  # rows; with fewer, the first bins are as fine as the data

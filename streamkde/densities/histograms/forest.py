@@ -12,11 +12,7 @@ from streamkde.space import Space
 
 NODES = 512
 NEITHER = 2  # the side for a missing value at a cut that was made without any: go no further
-BAG_SHARE = 0.8  # of the sample, for each tree
-
-
-def nodes_for(rows: int) -> int:
-    return min(NODES, rows // 2)
+BAG_SHARE = 0.9  # of the sample, for each tree
 
 
 class Forest(State):
@@ -32,14 +28,15 @@ class Forest(State):
 
     @property
     def nodes(self) -> int:
-        return nodes_for(self.size_of(ROWS))
+        return min(NODES, self.size_of(ROWS) // 2)
 
     @compiled
     def side(self, tree: int, node: int, value: float, is_category: bool) -> int:
         """0 for left, 1 for right, or `NEITHER`."""
+        if math.isnan(value):
+            return self.missing_side[tree, node]
         cut = self.cut[tree, node]
-        is_right = (value > cut) | (is_category & (value < cut))
-        return np.int64(self.missing_side[tree, node] if math.isnan(value) else is_right)  # type: ignore[return-value]
+        return 1 if (value > cut) | (is_category & (value < cut)) else 0
 
     @compiled
     def has_seen(self, tree: int, serial: int) -> bool:

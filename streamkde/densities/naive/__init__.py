@@ -1,7 +1,8 @@
 """Naive Bayes: f_i(x) = prod_j f_ij(x_j), a product of one-dimensional estimates.
 
 In a pool each factor has an exponent, learned by gradient steps on the log-loss, which discounts
-features that repeat one another or say nothing.
+features that repeat one another or say nothing. On very wide rows it would take a third of the
+default pool's time and add next to nothing, so there it sits out.
 """
 
 from __future__ import annotations
@@ -11,8 +12,18 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from streamkde.compiled import FEATURES, Array, array, compiled, part, scratch
-from streamkde.compiled.maths import log
+from streamkde.compiled import (
+    FEATURES,
+    LEVELS,
+    NUMBERS,
+    Array,
+    Sizes,
+    array,
+    compiled,
+    part,
+    scratch,
+)
+from streamkde.compiled.maths import fill, log
 from streamkde.densities.base import Density, Estimate, View
 from streamkde.densities.naive.bins import Bins
 from streamkde.densities.shared import settings
@@ -21,9 +32,11 @@ from streamkde.densities.shared.forgetting import ChangeAlarm, HalfLife
 from streamkde.densities.shared.marginals import Marginals
 from streamkde.densities.shared.steps import paced
 from streamkde.space import Row, Space
+from streamkde.space.space import YOUTH
 
 EXPONENT_STEP = 0.1
 STEP_MEMORY = 0.9995
+VERY_WIDE = 256  # numeric features
 
 
 class Naive(Density):
@@ -74,6 +87,15 @@ class NaiveEstimate(Estimate):
     squared_steps: Array = array(np.float64, FEATURES)
     slope: Array = scratch(array(np.float64, FEATURES))
 
+    def fit(self, sizes: Sizes) -> Sizes:
+        """It sits out only where an earlier member has the numbers, and `Counts` the rest."""
+        sits_out = self.is_beside_counts and self.first_view > 1 and sizes[NUMBERS] > VERY_WIDE
+        return {**sizes, FEATURES: 0, NUMBERS: 0, LEVELS: 0} if sits_out else sizes
+
+    @compiled
+    def _sits_out(self) -> bool:
+        return self.slope.size == 0
+
     @compiled
     def first_exponent(self, features: int) -> float:
         return min(1.0, 2 / math.sqrt(max(features, 1))) if self.is_pooled else 1.0
@@ -81,6 +103,9 @@ class NaiveEstimate(Estimate):
     @compiled
     def score(self, row: Row) -> None:
         space, log_density = row.space, self.marginals.log_density
+        if self._sits_out():
+            fill(row.scores[self.first_view], 0)
+            return
         self.marginals.score(row)
         first = self.first_exponent(space.features)
         for label in range(space.classes):
@@ -91,7 +116,7 @@ class NaiveEstimate(Estimate):
 
     @compiled
     def tune(self, row: Row) -> None:
-        if not self.is_pooled:
+        if not self.is_pooled or self._sits_out():
             return
         space, log_density = row.space, self.marginals.log_density
         row.infer(self.first_view, row.view_posterior)
@@ -124,14 +149,22 @@ class NaiveEstimate(Estimate):
 
     @compiled
     def learn(self, row: Row) -> None:
-        self.marginals.fade(row.label, self.half_life.decay(row))
-        self.marginals.learn(row)
+        if not self._sits_out():
+            self.marginals.fade(row.label, self.half_life.decay(row))
+            self.marginals.learn(row)
 
     relearn = learn
 
     @compiled
     def rescale(self, row: Row) -> None:
+        """In a pool, a feature that joins a long stream has to earn its exponent."""
+        space = row.space
+        if self._sits_out():
+            return
         self.marginals.rescale(row)
+        for feature in range(space.features):
+            if self.is_pooled and space.present[feature] == 1 and space.born[feature] > YOUTH:
+                self.exponent_shift[feature] = -self.first_exponent(space.features)
 
     def merge(self, other: NaiveEstimate, space: Space) -> None:
         mine, theirs = (side.marginals.weight.sum(axis=0) for side in (self, other))

@@ -21,11 +21,10 @@ NOISE = 2e-5  # a row, as a share of that
 
 
 class Calibrator(Kalman):
-    noise: float = 0.0
     posterior: Array = scratch(array(np.float64, CLASSES))
 
     def __init__(self, live_share: float) -> None:
-        super().__init__(noise=NOISE)
+        super().__init__()
         variances = FIRST_VARIANCE * np.array([0, 1, 1, live_share > 0])
         self.start(0, np.array([1, 0, 1 - live_share, live_share]), variances)
 
@@ -45,7 +44,7 @@ class Calibrator(Kalman):
     @compiled
     def tune(self, terms: Array, label: int, emphasis: float) -> None:
         weight = self.weight
-        self.loosen(self.noise)
+        self.loosen(NOISE)
         self.conclude(terms)
         self.step(terms, self.posterior[: len(terms)], label, emphasis)
         for term in range(TERMS):

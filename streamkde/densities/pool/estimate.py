@@ -6,7 +6,7 @@ from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 
-from streamkde.compiled import VIEWS, Array, Sizes, compiled, part, scratch
+from streamkde.compiled import VIEWS, Array, Sizes, compiled, helper, part, scratch
 from streamkde.compiled.maths import chance, clip, softmax
 from streamkde.densities.base import SETTLING_ROWS, Density, Estimate, View
 from streamkde.densities.counts import CountsEstimate, first_views
@@ -20,11 +20,19 @@ from streamkde.space import Row, Space
 FIRST_SNAPSHOT = 256  # rows; until then the lasting weights are tuned on the members as they are
 SNAPSHOT_GROWTH = 0.03  # of the rows, between snapshots...
 SHORTEST_LAG, LONGEST_LAG = 512, 32_768  # ...within these bounds
-EVERY_ROW_UNTIL = 2048  # rows; later, the snapshot scores a sample of them
+# Rows after which only a sample is scored by the snapshot, tunes the live weights, or is rehearsed.
+SNAPSHOT_UNTIL, LIVE_UNTIL, REHEARSAL_UNTIL = 2048, 1024, 4096
+FEW_VIEWS = 32  # their weights settle in half the rows, and are cheap to tune
 WIDE = 128  # features; with more, scoring is dear, and the sampling starts sooner
 MOST_REHEARSALS = 4.0  # a row, of a stream that is sorted by class
 LEAST_CHANCE = 1 / 16
 VIEW_STEP = 8  # views that fill a vector
+
+
+@helper
+def _chance_of(row: Row, least: float, per_miss: float) -> float:
+    """A row is drawn more often the worse it was predicted, and then counts for less."""
+    return clip(max(least, per_miss * (1 - row.posterior[row.label])), LEAST_CHANCE, 1.0)
 
 
 class PoolEstimate(Estimate):
@@ -104,11 +112,14 @@ class PoolEstimate(Estimate):
     def tune(self, row: Row) -> None:
         if self.repeats.is_in_doubt(row):
             return
+        is_new = not (row.is_repeat or row.is_recalled)
+        row.balance = self.repeats.balance(row.space, row.label) if is_new else 1.0
         self.panel.tune(row)
-        emphasis = row.emphasis
-        if not row.is_repeat and not row.is_recalled:
-            emphasis *= self.repeats.emphasis(row.space, row.label)
-        self.forecaster.tune_live(row.label, emphasis)
+        emphasis = row.emphasis * row.balance
+        # A step costs the square of the views, so many are tuned on a sample of the easy rows.
+        drawn = _chance_of(row, max(LIVE_UNTIL / row.space.rows, (FEW_VIEWS / self.views) ** 2), 2)
+        if chance(row.space.rows, -20) < drawn:
+            self.forecaster.tune_live(row.label, emphasis / drawn)
         self._tune_lasting(row, emphasis)
 
     @compiled
@@ -119,9 +130,8 @@ class PoolEstimate(Estimate):
         if old.space.rows and not row.is_recalled:
             if label >= old.space.classes or old.space.class_rows[label] < SETTLING_ROWS:
                 return
-            # A row is drawn more often the worse it was predicted, and then counts for less.
-            rows, until = row.space.rows, EVERY_ROW_UNTIL * WIDE / max(row.space.features, WIDE)
-            drawn = clip(max(until / rows, 1 - row.posterior[label]), LEAST_CHANCE, 1.0)
+            rows, until = row.space.rows, SNAPSHOT_UNTIL * WIDE / max(row.space.features, WIDE)
+            drawn = _chance_of(row, until / rows / (2 if self.views <= FEW_VIEWS else 1), 1)
             if chance(rows, 0) >= drawn:
                 return
             self.drawn = drawn
@@ -159,9 +169,8 @@ class PoolEstimate(Estimate):
         if not self.order.is_sorted or row.space.classes < 2:
             return
         most = MOST_REHEARSALS if self.order.classes_in_runs else 1.0  # no other weights will serve
-        for turn in range(
-            int(clip(EVERY_ROW_UNTIL / rows, 2 * LEAST_CHANCE, most) + chance(rows, -2))
-        ):
+        turns = clip(REHEARSAL_UNTIL / rows, 2 * LEAST_CHANCE, most)
+        for turn in range(int(turns + chance(rows, -2))):
             self.order.recall(row, turn)
             row.is_within = True
             self.panel.poll(row)

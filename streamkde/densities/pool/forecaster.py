@@ -152,7 +152,7 @@ class Forecaster(State):
         self._sum_up(votes, self.lasting, row.is_repeat)
         calibrator = self.lasting_calibrators.of(row.is_repeat)
         calibrator.conclude(self.terms[: len(votes)])
-        self.lasting.follow_level(calibrator.posterior[: len(votes)], row.label, emphasis)
+        self.lasting.follow_level(votes, calibrator.posterior, row.label, emphasis)
         self.lasting.tune(votes, row.is_repeat, row.label, emphasis)
 
     def merge(self, other: Forecaster, views: int, share: float) -> None:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from streamkde.compiled import CLASSES, Array, State, array, compiled, part, scratch
-from streamkde.compiled.maths import softmax
+from streamkde.compiled.maths import exp, softmax
 from streamkde.densities.pool.kalman import Kalman
 
 LEAST_PRIOR_WEIGHT = -0.3  # lower, and one stray label could take over
 LIVE_NOISE = 7e-5  # a row, as a share of the first variance
-LEVEL_STEP, LEVEL_FADING = 0.004, 2e-5  # a memory of some thousands of rows
+LEVEL_STEP, LEVEL_FADING = 3e-4, 5e-5  # a memory of some thousands of rows
 SWING_STEP, SWING_FADING = 0.13, 0.02  # and of some dozens
+LEAST_VARIANCE = 0.02  # of a class's indicator; a rarer one's level would jump at each row
 
 
 class Mixer(State):
@@ -68,10 +69,11 @@ class LastingMixer(Mixer):
     swing: Array = array(np.float64, CLASSES)
 
     @compiled
-    def follow_level(self, forecast: Array, label: int, emphasis: float) -> None:
-        """Learn from the probabilities that a forecast with these weights gave."""
-        for each in range(forecast.size):
-            miss = (each == label) - forecast[each]
+    def follow_level(self, votes: Array, forecast: Array, label: int, emphasis: float) -> None:
+        """Learn from a forecast with these weights, at the same pace for rare classes as others."""
+        for each in range(len(votes)):
+            share = exp(votes[each, 0])
+            miss = ((each == label) - forecast[each]) / max(share * (1 - share), LEAST_VARIANCE)
             self.level[each] += emphasis * (LEVEL_STEP * miss - LEVEL_FADING * self.level[each])
 
     @compiled

@@ -42,6 +42,7 @@ class Panel(State):
         for name, member in members.items():
             estimate = estimates[name] = member.build(is_pooled=True)
             estimate.first_view = self.fixed
+            estimate.is_beside_counts = any(other.reads_tokens for other in members.values())
             self.fixed += len(member.views())
         for name, member in members.items():
             if member.reads_tokens:

@@ -16,7 +16,7 @@ MEMORY = 256  # rows of a class over which its share of new ones is averaged
 OVERALL_MEMORY = 32
 SECOND_PASS = 0.15  # a smaller share of new rows, and they may be repeats that were forgotten
 MAJOR = 0.1  # of the stream: a class whose repeats can upset the balance of the new rows
-TOLERANCE = 3.0  # how many times scarcer its new rows may be before the others' count less
+TOLERANCE = 2.0  # how many times scarcer its new rows may be before the others' count less
 
 
 class Repeats(State):
@@ -51,7 +51,7 @@ class Repeats(State):
         return not (row.is_repeat or row.is_recalled) and self.overall_new_share < SECOND_PASS
 
     @compiled
-    def emphasis(self, space: Space, label: int) -> float:
+    def balance(self, space: Space, label: int) -> float:
         """What a new row counts for in tuning.
 
         Where one class is mostly repeats, as after oversampling, the new rows are nearly all of

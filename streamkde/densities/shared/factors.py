@@ -163,16 +163,13 @@ class Factors(State):
     def _aim(self, moments: Moments, space: Space) -> None:
         """Set the target of shrinkage, in standard units."""
         numbers = space.numbers
-        for number in range(numbers):
-            variance = 1.0
-            if self.is_pooled:
-                squares = weight = 0.0
-                for label in range(space.classes):
-                    squares += moments.squares[label, number]
-                    weight += moments.weight[label, number]
+        fill(self.target_variance, 1)
+        if self.is_pooled:
+            self._add_up(moments, numbers, 0, space.classes)
+            for number in range(numbers):
                 scale = space.scaling.scale[space.number[number]]
-                variance = SMALLEST_VARIANCE + squares / max(weight * scale**2, 1e-300)
-            self.target_variance[number] = variance
+                variance = self.variance[number] / max(self.unit[number] * scale**2, 1e-300)
+                self.target_variance[number] = SMALLEST_VARIANCE + variance
         if self.factor.size:
             for line in range(numbers):
                 for column in range(line):
@@ -186,17 +183,23 @@ class Factors(State):
                         self.target[0, line, column] = self.matrix[0, line, column]
 
     @compiled
+    def _add_up(self, moments: Moments, numbers: int, first: int, stop: int) -> None:
+        """Put the squares of a range of classes in `variance`, and their weights in `unit`."""
+        fill(self.variance, 0)
+        fill(self.unit, 0)
+        for label in range(first, stop):
+            for number in range(numbers):
+                self.variance[number] += moments.squares[label, number]
+                self.unit[number] += moments.weight[label, number]
+
+    @compiled
     def _blend(self, moments: Moments, space: Space, first: int, stop: int) -> None:
         """Put the shrunk covariance of a range of classes in `variance` and `matrix`."""
         numbers, unit = space.numbers, self.unit
         held = 0.0
+        self._add_up(moments, numbers, first, stop)
         for number in range(numbers):
-            squares = weight = 0.0
-            for label in range(first, stop):
-                squares += moments.squares[label, number]
-                weight += moments.weight[label, number]
-            self.variance[number], unit[number] = squares, weight
-            held = max(held, weight)
+            held = max(held, unit[number])
         one = min(1.0, space.mean_weight())  # a row's worth, whatever the weights' unit
         pull = one * self._pull(held / one, numbers, stop - first)
         for line in range(numbers):

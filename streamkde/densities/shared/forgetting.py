@@ -70,9 +70,14 @@ class ChangeAlarm(State):
             self.excess = max(0.0, self.excess + step - SLACK)
         if self.excess <= LIMIT:
             return False
-        self.rows, self.excess = 0, 0.0
+        self.restart()
         row.alarms, row.rising_since = row.alarms + 1, self.rising_since
         return True
+
+    @compiled
+    def restart(self) -> None:
+        """Learn the usual loss afresh."""
+        self.rows, self.excess = 0, 0.0
 
     @compiled
     def survival(self, space: Space, held: float) -> float:

@@ -26,14 +26,14 @@ class Levels(State):
     def find(self, feature: int, code: int, claim: bool) -> int:
         """A value's entry. One that has none gets -1, unless it may `claim` one."""
         first = int(chance(feature, code) * (self.code.size - RUN))
-        spare = first
         for entry in range(first, first + RUN):
-            if self.code[entry] == code and self.feature[entry] == feature:
+            if (self.code[entry] == code) & (self.feature[entry] == feature):
                 return entry
-            if self.use[entry] < self.use[spare]:
-                spare = entry
         if not claim:
             return -1
+        spare = first
+        for entry in range(first, first + RUN):
+            spare = entry if self.use[entry] < self.use[spare] else spare
         for entry in range(first, first + RUN):
             self.use[entry] *= WEAR
         self.feature[spare], self.code[spare], self.use[spare] = feature, code, 0

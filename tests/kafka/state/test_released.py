@@ -72,6 +72,4 @@ def test_it_carries_on_with_nothing_lost_or_doubled(killed):
     assert lab.saved().class_counts == JOB["class_counts_at_end"]
     assert (status.dead_letters, status.waiting_events, status.waiting_labels) == (0, 0, 0)
     assert [r["id"] for r in lab.read("verdicts")] == [e["id"] for e in split("payments")[1]]
-    counts = JOB["class_counts_at_end"]
-    by_shares = [-math.log(counts[row["label"]] / sum(counts.values())) for row in JOB["judged"]]
-    assert log_loss(lab.saved()) < 0.9 * sum(by_shares) / len(by_shares)
+    assert log_loss(lab.saved()) < JOB["log_loss_at_end"] + 0.02
