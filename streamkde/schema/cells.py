@@ -35,6 +35,12 @@ def cells_of(kinds: Any, contents: Array) -> Array:
     return (NAN_BITS | np.int64(kinds) << CONTENT_BITS | contents.astype(np.int64)).view(np.float64)
 
 
+def number_cells(numbers: Array) -> Array:
+    """A caller's NaN may have any spare bits, which must not pass for a kind."""
+    is_gap = np.isnan(numbers)
+    return np.where(is_gap, MISSING_CELL, numbers) if is_gap.any() else numbers
+
+
 def kind_of_cell(cell: float) -> int:
     return NUMBER if cell == cell else _INT.unpack(_FLOAT.pack(cell))[0] >> CONTENT_BITS & 7
 

@@ -66,6 +66,7 @@ class Columns(NamedTuple):
 def read_columns(table: Table, fields: Fields) -> Columns | None:
     """Every column, or None if any is nested. A bad value raises."""
     declared, (numeric, block) = fields.declared, table.numbers()
+    block = cells.number_cells(block)
     exact = {n for n in table.names if declared and declared.kind_of(n) not in (None, "numeric")}
     plain = set(itertools.compress(numeric, ~may_be_rounded(block))) - exact
     if len(plain) == table.width:
@@ -94,7 +95,7 @@ def _read(
         if not exact and kinds <= PLAIN_NUMBERS:
             with contextlib.suppress(OverflowError):  # an int too large for a float
                 numbers = np.array(values, dtype=float)
-                values = values if may_be_rounded(numbers) else numbers
+                values = values if may_be_rounded(numbers) else cells.number_cells(numbers)
     if isinstance(values, np.ndarray):
         return values, []
     readings = fields.read_all(name, values, are_strings=kinds == {str})

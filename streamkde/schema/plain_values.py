@@ -5,6 +5,7 @@ A loop in Python would take as long as all the learning. What is not plain is le
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
@@ -86,12 +87,10 @@ class PlainValues(State):
             return (is_phrase and field[IS_WORDLESS]) or not objects.length(
                 objects.item(reading, 1)
             )
-        if value == self.none:
-            self.line[place] = np.int64(MISSING_BITS).view(np.float64)
-            return True
-        if field[TAKES_NUMBERS] and (
-            kind in (self.float_type, self.int_type) or objects.get(self.number_types, kind)
-        ):
-            number = self.line[place] = objects.as_float(value, kind == self.int_type)
-            return not abs(number) >= LARGEST_WHOLE
-        return False
+        is_number = kind in (self.float_type, self.int_type) or objects.get(self.number_types, kind)
+        if value != self.none and not (is_number and field[TAKES_NUMBERS]):
+            return False
+        number = objects.as_float(value, kind == self.int_type) if is_number else math.nan
+        # A caller's NaN may have any spare bits, which must not pass for a kind.
+        self.line[place] = number if number == number else np.int64(MISSING_BITS).view(np.float64)
+        return not abs(number) >= LARGEST_WHOLE

@@ -76,7 +76,7 @@ class Table:
             return list(self.names), np.asarray(block)
         if self.frame.implementation.is_pandas():  # a wrapper for each column would be slow
             native = self.frame.to_native()
-            part = native.loc[:, [dtype.kind in "iuf" for dtype in native.dtypes]]
+            part = native.loc[:, [dtype.kind in "biuf" for dtype in native.dtypes]]
             return part.columns.tolist(), part.to_numpy(float, na_value=np.nan)
         names = [name for name, dtype in self.frame.schema.items() if type(dtype) in NUMPY_NUMBERS]
         block = self.frame[:, names].to_numpy() if names else np.empty((self.rows, 0))
@@ -184,9 +184,12 @@ def _as_matrix(X: Any) -> Any:
     dtypes = list(X.dtypes) if type(X).__module__.startswith("pandas") and X.ndim == 2 else []
     if _are_sparse(dtypes):
         X = X.sparse.to_coo()
+        if may_be_rounded(X.data.astype(float)):  # its columns keep their ids whole
+            return None
     if not sparse.issparse(X):
         return None
-    matrix = sparse.csr_array(X, dtype=float, copy=True)
+    is_whole = X.dtype in (np.int64, np.uint64)
+    matrix = sparse.csr_array(X, dtype=X.dtype if is_whole else float, copy=True)
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
     return matrix

@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from scipy import sparse
 
 import streamkde
 from streamkde import DensityClassifier, densities
@@ -138,3 +139,21 @@ def test_a_small_frame_keeps_tuple_labels_and_large_categories_whole():
     pd.testing.assert_frame_equal(
         model.predict_proba_many(table[:3]), model.predict_proba_many(table)[:3]
     )
+
+
+@pytest.mark.parametrize("form", ["frame", "objects", "records"])
+def test_every_nan_is_a_gap_whatever_its_bits(form):
+    odd, is_gap = np.int64(-1).view(float), np.arange(300) % 3 > 0
+    gappy = X.assign(b=np.where(is_gap, odd, X.b))
+    forms = {"frame": gappy, "objects": gappy.astype(object), "records": gappy.to_dict("records")}
+    found, expected = fitted(forms[form], Y), fitted(X.assign(b=X.b.mask(is_gap)), Y)
+    assert found.features == {"a": "number", "b": "number"}
+    assert found.predict_proba_many(X).equals(expected.predict_proba_many(X))
+
+
+@pytest.mark.parametrize("form", ["frame", "matrix"])
+def test_large_integers_stay_whole_in_a_sparse_table(form):
+    ids = 2**60 + Y[:, None]
+    frame = pd.DataFrame(ids).astype(pd.SparseDtype(int, 0))
+    table = frame if form == "frame" else sparse.csr_array(ids)
+    assert (fitted(table, Y).predict_many(table) == Y).all()
