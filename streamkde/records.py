@@ -6,11 +6,11 @@ at a time.
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import functools
 import math
 import re
-import sys
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -216,6 +216,7 @@ def as_weight(value: Any) -> float:
     """A sample weight. A missing one is 1."""
     if value is None or (isinstance(value, str) and as_text(value) is None):
         return 1.0
-    if not isinstance(value, int | float) or not 0 <= value <= sys.float_info.max:
-        raise ValueError(f"the weight {value!r} is not a finite number of zero or more")
-    return float(value)
+    with contextlib.suppress(TypeError, ValueError, OverflowError):
+        if 0 <= (weight := float(value)) < math.inf:
+            return weight
+    raise ValueError(f"the weight {value!r} is not a finite number of zero or more")

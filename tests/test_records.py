@@ -51,3 +51,7 @@ def test_features_are_an_allow_list_and_values_stay_raw():
     roles = Roles("y", features=("cart", "At"), text=("note",))
     record = {"cart": {"a": 1}, "at": "2024-01-01", "note": " hi ", "leak": 1, "y": "ok"}
     assert roles.select(record) == ({"cart.a": 1, "at": "2024-01-01", "note": " hi "}, "ok", 1.0)
+
+
+def test_a_weight_may_be_spelled_in_a_string():
+    assert Roles("y", weight="w").split({"w": "2.5"}).w == 2.5

@@ -15,4 +15,7 @@ def read_duration(flag: str, text: str) -> timedelta:
     """
     if not re.fullmatch(f"({PART})+", text):
         raise ValueError(f"cannot read {flag} {text!r}; write a time like 90s, 15m, 2h, 7d or 4w")
-    return timedelta(seconds=sum(float(n) * SECONDS[unit] for n, unit in re.findall(PART, text)))
+    seconds = sum(float(n) * SECONDS[unit] for n, unit in re.findall(PART, text))
+    if seconds >= timedelta.max.total_seconds():
+        raise ValueError(f"{flag} {text!r} is too long a time")
+    return timedelta(seconds=seconds)
