@@ -139,10 +139,11 @@ class StreamKDEClassifier(ClassifierMixin, BaseEstimator):
         if self._is_sparse or not hasattr(self, "n_features_in_"):
             raise AttributeError("only a frame or a dense array gives feature_importances_")
         columns = range(self.n_features_in_) if self._columns is None else self._columns
-        shares = dict.fromkeys(columns, 0.0)
-        for name, share in self.model_.feature_importances.items():
-            while name not in shares and "." in str(name):
-                name = str(name).rpartition(".")[0]
+        shares = dict.fromkeys(map(str, columns), 0.0)
+        for feature, share in self.model_.feature_importances.items():
+            name = str(feature)
+            while name not in shares and "." in name:
+                name = name.rpartition(".")[0]
             if name in shares:
                 shares[name] += share
         return np.array(list(shares.values()))
@@ -184,7 +185,7 @@ class StreamKDEClassifier(ClassifierMixin, BaseEstimator):
             if name not in (valid := _nested(self.density, NESTED)):
                 raise ValueError(
                     f"Invalid parameter {name!r} for density={self.density!r}. "
-                    f"Valid parameters are: {list(valid)}."
+                    f"Valid parameters are: {list(valid) or 'none, until its members are given'}."
                 )
             self.density = _changed(self.density, name.split("__")[1:], params[name])
         return self
