@@ -12,6 +12,7 @@ import streamkde
 from benchmarks import streams
 
 TEST_ROWS = 8000  # or a fifth of a short stream
+ORDERS = 4  # of one pass, whose loss may depend on its order by a tenth
 MERGES = [("at random", 16), ("by value", 16), ("by key", 16), ("at random", 64), ("by key", 64)]
 
 
@@ -65,7 +66,8 @@ def print_table(frames, merges=MERGES, merge=merged):
         frame = frame.sample(frac=1, random_state=streams.SEED)
         held = min(TEST_ROWS, len(frame) // 5)
         test, rows = frame[:held], frame[held:]
-        one_pass = log_loss(fitted(rows), test)
+        orders = (rows.sample(frac=1, random_state=seed) for seed in range(ORDERS))
+        one_pass = np.mean([log_loss(fitted(order), test) for order in orders])
         models = (merge(rows, shard_of(rows, *each)) for each in merges)
         ratios = " | ".join(f"{log_loss(model, test) / one_pass:.3f}" for model in models)
         print(f"| {name} | {len(rows):,} | {ratios} |", flush=True)
