@@ -14,6 +14,8 @@ import numpy as np
 from streamkde.archive import members
 from streamkde.compiled import CLASSES, FEATURES, FIELDS, LEVELS, NUMBERS, ROWS, Array
 from streamkde.densities import Pool
+from streamkde.densities.adaptive_parzen import usual_level
+from streamkde.densities.adaptive_parzen.metric import FIRST_REACH
 from streamkde.engine.model import Model
 from streamkde.schema import cells
 from streamkde.schema.admission import ON_SIGHT
@@ -42,6 +44,7 @@ RENAMED_IN_POOL = {
     "estimate.covariance": members.LASTING + "covariance",
 }
 LEVEL_ENTRIES = 8192
+OLD_FIRST_REACH = 4.0
 ALL_ROWS = 4**20  # its stores had their full size from the start
 SPACE = "row.space."
 
@@ -101,6 +104,7 @@ def upgrade(
     for name in (name for name in arrays if name.endswith(".warped")):
         upgraded[_renamed(model, name).removesuffix("warped") + "lines"] = arrays[name].T
     upgraded |= {name: np.array(0) for name in upgraded if name.endswith(".is_beside_counts")}
+    upgraded |= _in_new_units(len(names), arrays)
     upgraded |= _fields(names, is_category, arrays, upgraded)
     blocks = blocks_of(model.density)
     for tilt in (index for index, block in enumerate(blocks) if block["kind"] == "Tilt"):
@@ -118,11 +122,26 @@ def _renamed(model: Model, name: str) -> str:
 
 
 def _laid_out(name: str, values: Array) -> Array:
-    """An array in the shape that it has now."""
+    """An array in the shape, and from the origin, that it has now."""
     if name.endswith(".warped"):
         return np.pad(values, ((0, 0), (0, stride_for(values.shape[1]) - values.shape[1])))
+    if name.endswith("metric.log_sharpness"):
+        return values + np.log(OLD_FIRST_REACH / FIRST_REACH)
     is_bins = name.endswith("numbers.weight") and values.ndim == 3
     return values.transpose(1, 2, 0) if is_bins else values
+
+
+def _in_new_units(features: int, old: Mapping[str, Array]) -> dict[str, Array]:
+    """Recent log-densities less their `Row.log_unit`, if adaptive kernels gave them."""
+    for owner in ("estimate.", "estimate.members.member0."):
+        if owner + "metric.sharpness" in old:
+            varies = old[SPACE + "scaling.is_category"] | (old[SPACE + "scaling.scale"] > 0)
+            sharpness = old[owner + "metric.sharpness"][:features][varies[:features]]
+            tail, kernels = np.exp(old[owner + "metric.log_tail"]), old[owner + "kernels.size"]
+            log_unit = np.log(tail * sharpness / np.pi).sum() / 2
+            log_unit += usual_level(sharpness, int(kernels), float(tail))
+            return {"support.recent": old["support.recent"] - log_unit}
+    return {}
 
 
 def blocks_of(density: Any) -> list[members.Block]:

@@ -67,8 +67,7 @@ def novelty(model: Model, x: Mapping[Any, Any]) -> float:
     if not model.labels.live:
         return 1.0
     model.score(x, MEASURE)
-    row = model.driver.row
-    return model.driver.support.novelty(row.infer(0, row.view_posterior))
+    return model.driver.support.novelty(model.driver.row)
 
 
 def estimator_weights(model: Model) -> dict[str, float]:

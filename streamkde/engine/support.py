@@ -28,12 +28,12 @@ class Support(State):
     usual: Array = array(np.float64, CLASSES)  # the mean of log f_i(x) where it was the highest
     spread: Array = array(np.float64, CLASSES, fill=LEAST_SPREAD)  # its mean absolute deviation
     noted: int = 0
-    recent: Array = array(np.float64, "room")  # log f(x)
+    recent: Array = array(np.float64, "room")  # of `_level`
 
     @compiled
     def note(self, row: Row) -> None:
         densest = self._densest(row)
-        self.recent[self.noted % RECENT] = row.infer(0, row.view_posterior)
+        self.recent[self.noted % RECENT] = self._level(row)
         self.noted += 1
         self.rows[densest] += 1
         score = row.scores[0, densest]
@@ -44,6 +44,11 @@ class Support(State):
         gap = clip(score - self.usual[densest], -limit, limit)
         self.usual[densest] += rate * gap
         self.spread[densest] += rate * (abs(gap) - self.spread[densest])
+
+    @compiled
+    def _level(self, row: Row) -> float:
+        """log f(x), in a unit that holds from one row to the next."""
+        return row.infer(0, row.view_posterior) - row.log_unit
 
     @compiled
     def trust(self, row: Row) -> float:
@@ -62,8 +67,8 @@ class Support(State):
                 densest = label
         return densest
 
-    def novelty(self, overall: float) -> float:
-        return float(np.mean(self.recent[: self.noted] > overall)) if self.noted else 1.0
+    def novelty(self, row: Row) -> float:
+        return float(np.mean(self.recent[: self.noted] > self._level(row))) if self.noted else 1.0
 
     def merge(self, other: Support) -> None:
         wiser = other.rows > self.rows

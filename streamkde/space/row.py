@@ -38,6 +38,7 @@ class Row(State):
     is_lost: bool = scratch(False)  # every value was far out of range
 
     log_rarity: float = scratch(0.0)  # how unusual its tokens are, as a log-density
+    log_unit: float = scratch(0.0)  # the part of log f(x) that moves with tuning, and not with x
 
     label: int = scratch(0)
     weight: float = scratch(1.0)

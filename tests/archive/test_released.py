@@ -58,6 +58,13 @@ def test_a_mature_model_keeps_all_that_it_knew(mature):
         model.merge(model)
 
 
+@pytest.mark.parametrize(("name", "as_released"), [("default", 0.697), ("naive", 0.748)])
+def test_a_mature_model_finds_rows_as_novel_as_it_did(name, as_released):
+    model = streamkde.load(RELEASED / f"v1-mature-{name}.skde")
+    novelty = np.mean([model.novelty_one(x) for x, _ in NEW_ROWS[:300]])
+    assert novelty == pytest.approx(as_released, abs=0.05)
+
+
 def test_a_mature_model_goes_on_learning_and_saves_again(mature, tmp_path):
     model, _ = mature
     before = accuracy(model, NEW_ROWS[5000:])

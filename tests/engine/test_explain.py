@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from streamkde import DensityClassifier
-from tests.streams import notes, trained
+from tests.streams import blobs, notes, trained
 
 
 def records(rows, seed=0):
@@ -46,3 +46,12 @@ def test_explaining_changes_no_later_answer():
             model.learn_one(x, y)
         answers.append(answer)
     assert answers[0] == answers[1]
+
+
+@pytest.mark.parametrize("features", [3, 20, 300])
+def test_ordinary_rows_stay_halfway_novel_while_the_model_tunes_itself(features):
+    (X, y), model = blobs(6200, features, classes=3), DensityClassifier()
+    for start in range(0, 6000, 1500):
+        model.learn_many(X[start : start + 1500], y[start : start + 1500])
+        novelty = [model.novelty_one(dict(enumerate(x))) for x in X[6000:].tolist()]
+        assert np.mean(novelty) == pytest.approx(0.5, abs=0.12)

@@ -100,6 +100,15 @@ def closeness(log_ratio: float, tail: float) -> float:
     return -2 * log(1 + log_ratio * tail / 4)
 
 
+@helper
+def usual_level(sharpness: Array, kernels: int, tail: float) -> float:
+    """The log-kernel at about the distance of an ordinary row's nearest, less log(kernels)."""
+    total, features, log_kernels = 0.0, 1e-9, log(kernels + 1.0)
+    for each in sharpness:
+        total, features = total + each, features + (each > 0)
+    return -tail * log(1 + total * exp(-2 * log_kernels / features) / 3) - log_kernels
+
+
 class AdaptiveEstimate(Estimate):
     is_window: bool = False
     kernels: Kernels = part()
@@ -166,7 +175,12 @@ class AdaptiveEstimate(Estimate):
             self.share[neighbors.label[index]] += self.mass[index]
 
         level = log(total / max(space.total_weight, 1e-300)) - tail * closest + row.log_slope
-        level += self.metric.log_height(row.active, space.features)
+        log_height = self.metric.log_height(row.active, space.features)
+        level += log_height
+        if self.first_view <= 1:  # f(x) is this estimate's
+            row.log_unit = log_height + usual_level(
+                self.sharpness[: space.features], kernels.size, tail
+            )
         scores, evenly = row.scores[self.first_view], self.is_pooled
         for label in range(classes):
             share = self.share[label] + STRAY_SHARE * space.spread(label, evenly)

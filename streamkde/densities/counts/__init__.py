@@ -132,8 +132,10 @@ class CountsEstimate(Estimate):
                 self.evidence[lookup.label[hit], own_view] = lookup.evidence[hit]
             view = np.uint32(view + 1)
         rarity = counted = np.float32(0)
-        for index in range(tokens):  # a family whose tokens are always new says nothing
-            share = np.float32(lookup.token[index] != 0) * (np.float32(1) - novelty[index])
+        rows = self.families.rows[lookup.family[span] :]
+        for index in range(tokens):  # a new family says nothing, nor one of ever new tokens
+            has_say = (lookup.token[index] != 0) & (rows[index] > 0)
+            share = np.float32(has_say) * (np.float32(1) - novelty[index])
             rarity, counted = rarity + share * lookup.idf[index], counted + share
         self.value_rarity += float(rarity)
         self.values_counted += float(counted)
@@ -174,8 +176,9 @@ class CountsEstimate(Estimate):
                 for label in range(space.classes):
                     self.evidence[label, view] *= unit
                     self.evidence[label, view + 1] *= tilt_unit
-                rarity = self.rarity[view] / self.rarity[view + 1]
-                row.log_rarity -= rarity - log(space.rows + 1.0) / 2
+                if self.families.rows[view // 2]:
+                    rarity = self.rarity[view] / self.rarity[view + 1]
+                    row.log_rarity -= rarity - log(space.rows + 1.0) / 2
 
     @compiled
     def check_room(self, row: Row) -> None:
