@@ -31,7 +31,20 @@ NUMBER_TYPES = {int: types.int64, float: types.float64}
 
 
 class Unoptimised(codegen.JITCodeLibrary):
-    """LLVM code that is never run as it is, but linked into a caller."""
+    """LLVM code that is never run as it is, but linked into the function that Python calls.
+
+    Its callees are only listed, callers first, or each would be copied at every step up the chain.
+    """
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.needed = {self: None}
+
+    def add_linking_library(self, library: Any) -> None:
+        if isinstance(library, Unoptimised):
+            self.needed[library] = None
+        else:
+            super().add_linking_library(library)
 
     def _optimize_functions(self, ll_module: Any) -> None:
         ll_module.data_layout = self._codegen._data_layout

@@ -191,7 +191,7 @@ def _set(context: Any, builder: Any, signature: Signature, args: Any, name: str)
 
 
 def _call(context: Any, builder: Any, callee: Any, args: Any) -> Any:
-    context.add_linking_libs([callee.library])
+    context.add_linking_libs(callee.library.needed)
     return context.call_internal(builder, callee.fndesc, callee.signature, args)
 
 
