@@ -55,7 +55,7 @@ def announce_compiling() -> Iterator[None]:
 
         def on_start(self, _: event.Event) -> None:
             if not self.announced:
-                say("compiling the estimator; this takes up to half a minute, the first time only")
+                say("compiling the estimator; this takes up to a minute, the first time only")
             self.announced = True
 
         def on_end(self, _: event.Event) -> None:

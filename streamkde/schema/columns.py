@@ -99,10 +99,8 @@ def _read(
     if isinstance(values, np.ndarray):
         return values, []
     readings = fields.read_all(name, values, are_strings=kinds == {str})
-    column, contents = (
-        np.array([cell for cell, _ in readings], float),
-        [text for _, text in readings],
-    )
+    column = np.array([cell for cell, _ in readings], float)
+    contents = [text for _, text in readings]
     if not fields.keeps_tokens:
         for row in np.flatnonzero(cells.kinds_of(column) == cells.TEXT)[:1]:
             fields.chunks_of(name, column[row], contents[row], lines.CHARACTERS)

@@ -102,7 +102,10 @@ def closeness(log_ratio: float, tail: float) -> float:
 
 @helper
 def usual_level(sharpness: Array, kernels: int, tail: float) -> float:
-    """The log-kernel at about the distance of an ordinary row's nearest, less log(kernels)."""
+    """The log-kernel at an ordinary row's nearest, less log n, among n kernels in d features.
+
+    That lies at about a third of n^(-2/d) times the sum of the sharpness.
+    """
     total, features, log_kernels = 0.0, 1e-9, log(kernels + 1.0)
     for each in sharpness:
         total, features = total + each, features + (each > 0)
@@ -178,9 +181,8 @@ class AdaptiveEstimate(Estimate):
         log_height = self.metric.log_height(row.active, space.features)
         level += log_height
         if self.first_view <= 1:  # f(x) is this estimate's
-            row.log_unit = log_height + usual_level(
-                self.sharpness[: space.features], kernels.size, tail
-            )
+            sharpness = self.sharpness[: space.features]
+            row.log_unit = log_height + usual_level(sharpness, kernels.size, tail)
         scores, evenly = row.scores[self.first_view], self.is_pooled
         for label in range(classes):
             share = self.share[label] + STRAY_SHARE * space.spread(label, evenly)

@@ -167,6 +167,8 @@ class NaiveEstimate(Estimate):
                 self.exponent_shift[feature] = -self.first_exponent(space.features)
 
     def merge(self, other: NaiveEstimate, space: Space) -> None:
+        if self.slope.size != other.slope.size:  # one sits out, and one from release 0.1 does not
+            return
         mine, theirs = (side.marginals.weight.sum(axis=0) for side in (self, other))
         share = theirs / np.maximum(mine + theirs, 1e-300)
         self.exponent_shift += share * (other.exponent_shift - self.exponent_shift)
